@@ -1,0 +1,34 @@
+# Compiler settings that every target shares, and holdfast_library(), which applies them.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(holdfast_settings INTERFACE)
+target_compile_features(holdfast_settings INTERFACE cxx_std_20)
+target_include_directories(holdfast_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(holdfast_settings INTERFACE fmt::fmt OpenMP::OpenMP_CXX)
+
+# Designated initialisers leave fields out on purpose. Wide vectors never cross a call, so their ABI does not matter.
+set(flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi -ffp-contract=fast -fno-math-errno)
+if(HOLDFAST_WERROR)
+  list(APPEND flags -Werror)
+endif()
+if(HOLDFAST_SANITIZE)
+  list(APPEND flags -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -O1)
+  target_link_options(holdfast_settings INTERFACE -fsanitize=address,undefined)
+endif()
+target_compile_options(holdfast_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+
+function(holdfast_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
+  add_library(holdfast_${name} STATIC ${arg_SOURCES})
+  target_link_libraries(holdfast_${name} PUBLIC holdfast_settings ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()

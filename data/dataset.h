@@ -1,0 +1,34 @@
+// A sequence of image domains, decoded and held on the host as bytes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace holdfast {
+
+struct ImageSize {
+  int width = 0, height = 0;
+
+  int64_t bytes() const { return int64_t{3} * width * height; }
+  bool operator==(const ImageSize&) const = default;
+};
+
+struct Domain {
+  std::string name;
+  std::vector<int32_t> train, test;  // rows of the Dataset
+};
+
+struct Dataset {
+  ImageSize size;
+  std::vector<std::string> classes;
+  std::vector<Domain> domains;              // in the order they are learnt
+  std::vector<int32_t> labels;              // per row: an index into `classes`
+  std::shared_ptr<const std::byte> pixels;  // [rows, height, width, 3]: 8-bit RGB
+
+  int64_t rows() const { return static_cast<int64_t>(labels.size()); }
+  const std::byte* picture(int64_t row) const { return pixels.get() + row * size.bytes(); }
+};
+
+}  // namespace holdfast

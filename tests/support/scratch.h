@@ -1,0 +1,57 @@
+// What tests of files and errors share.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "kernels/common/error.h"
+
+namespace holdfast::testing {
+
+// The folder tests/, or the copy of it that $HOLDFAST_TESTS_DIR names on another machine.
+inline std::filesystem::path tests_folder() {
+  const char* moved = std::getenv("HOLDFAST_TESTS_DIR");
+  return moved != nullptr ? moved : HOLDFAST_TESTS_DIR;
+}
+
+// An empty folder that is removed with all it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "holdfast-test-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) fail(ErrorKind::internal, "cannot create {}", name);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+// The message of the Error that `action` throws.
+template <class Action>
+std::string error_of(Action&& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "(no error)";
+}
+
+}  // namespace holdfast::testing
+
+#define CHECK_ERROR(statement, part)                                             \
+  do {                                                                           \
+    const std::string message = holdfast::testing::error_of([&] { statement; }); \
+    CHECK_MESSAGE(message.find(part) != std::string::npos, message);             \
+  } while (false)
