@@ -8,8 +8,12 @@
 #include <vector>
 
 #include "data/dataset.h"
+#include "data/names.h"
 
 namespace holdfast {
+
+// Which of a class's pictures are held back. `order` takes the last, which keeps neighbouring video frames together.
+enum class HoldBack { random, order };
 
 struct DataRequest {
   std::string source;                   // a path, or "demo"
@@ -18,6 +22,17 @@ struct DataRequest {
   int largest_side = 64;
   uint64_t seed = 0;
   int threads = 1;
+
+  std::string image_root;            // where the paths of lists and manifests start; empty for their own folder
+  std::string layout;                // of folders, such as "split/class"; empty to recognise it
+  std::vector<std::string> classes;  // an earlier run's table, to be kept; empty to make one
+  double test_fraction = 0.2;        // held back from a domain that has no test split
+  double validation = 0;             // if not 0, this fraction of the training pictures replaces the test split
+  HoldBack hold_back = HoldBack::random;
+  bool skip_damaged = false;  // name the pictures that cannot be read, and go on without them
+  bool cache = true;          // keep the decoded pictures in cache_folder()
+
+  bool reads(Split split) const { return validation == 0 || split == Split::train || split == Split::none; }
 };
 
 struct LoadObserver {

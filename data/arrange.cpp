@@ -1,0 +1,172 @@
+#include "data/arrange.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "kernels/common/error.h"
+#include "kernels/common/random.h"
+
+namespace holdfast {
+namespace {
+
+constexpr int32_t kDropped = -1;
+
+// Replaces the table, and each sample's index into it by `moved[index]`.
+void renumber(Listing& listing, NameTable& table, int32_t Sample::*index, std::vector<std::string> names,
+              const std::vector<int32_t>& moved) {
+  for (Sample& sample : listing.samples) sample.*index = moved[sample.*index];
+  std::erase_if(listing.samples, [&](const Sample& sample) { return sample.*index == kDropped; });
+  table.assign(std::move(names));
+}
+
+std::map<std::string, int32_t> index_by_folded(const std::vector<std::string>& names) {
+  std::map<std::string, int32_t> indices;
+  for (int32_t i = 0; i < std::ssize(names); ++i) indices.emplace(folded(names[i]), i);
+  return indices;
+}
+
+// Joins names that differ only in letter case, under the spelling met first, and sorts the table naturally.
+void join_and_sort(Listing& listing, NameTable& table, int32_t Sample::*index, std::string_view what,
+                   Findings& findings) {
+  const std::map<std::string, int32_t> first = index_by_folded(table.names());
+  std::vector<std::string> names;
+  for (int32_t i = 0; i < table.size(); ++i) {
+    const std::string& kept = table[first.at(folded(table[i]))];
+    if (valid_utf8_length(table[i]) < table[i].size()) {
+      findings.error("the name of the {} '{}' is not in UTF-8; rename its folder", what, table[i]);
+    }
+    if (kept == table[i]) {
+      names.push_back(kept);
+    } else {
+      findings.notice("'{}' and '{}' are taken as one {}", kept, table[i], what);
+    }
+  }
+  std::sort(names.begin(), names.end(), natural_less);
+  const std::map<std::string, int32_t> sorted = index_by_folded(names);
+  std::vector<int32_t> moved;
+  for (const std::string& name : table.names()) moved.push_back(sorted.at(folded(name)));
+  renumber(listing, table, index, std::move(names), moved);
+}
+
+// Classes are matched by name. One that has only a number takes that place in the table.
+void adopt_classes(Listing& listing, const std::vector<std::string>& known, Findings& findings) {
+  const std::map<std::string, int32_t> indices = index_by_folded(known);
+  std::vector<const Sample*> example(listing.classes.size());
+  for (const Sample& sample : listing.samples) example[sample.label] = &sample;
+  std::vector<int32_t> moved(listing.classes.size(), kDropped);
+  for (int32_t i = 0; i < listing.classes.size(); ++i) {
+    const std::string& name = listing.classes[i];
+    const bool has_place = listing.numbered && i < std::ssize(known);
+    if (const auto found = indices.find(folded(name)); found != indices.end()) {
+      moved[i] = found->second;
+    } else if (has_place && (name == std::to_string(i) || known[i] == std::to_string(i))) {
+      moved[i] = i;
+    } else if (example[i] != nullptr) {
+      findings.error("the class '{}' ({}) is not one of the run's: {}", name, example[i]->path(), some_of(known));
+    }
+  }
+  renumber(listing, listing.classes, &Sample::label, known, moved);
+}
+
+// Moves `fraction` of each class's training pictures to the test split: at least one, and never all.
+int64_t hold_back(std::span<Sample> samples, double fraction, const Listing& listing, const DataRequest& request) {
+  std::map<int32_t, std::vector<Sample*>> by_class;
+  for (Sample& sample : samples) {
+    if (sample.split == Split::train) by_class[sample.label].push_back(&sample);
+  }
+  int64_t total = 0;
+  for (auto& [label, members] : by_class) {
+    const int64_t size = std::ssize(members);
+    const int64_t count = std::min(std::max<int64_t>(std::llround(fraction * size), 1), size - 1);
+    if (request.hold_back == HoldBack::random) {
+      // Keyed by names, so that other domains and classes make no difference.
+      const std::string& domain = listing.domains[samples.front().domain];
+      Random(request.seed, fmt::format("hold back {}/{}", domain, listing.classes[label])).shuffle(std::span(members));
+    }
+    for (Sample* sample : std::span(members).last(count)) sample->split = Split::test;
+    total += count;
+  }
+  return total;
+}
+
+int64_t relabel(std::span<Sample> samples, Split from, Split to) {
+  int64_t count = 0;
+  for (Sample& sample : samples) {
+    if (sample.split != from) continue;
+    sample.split = to;
+    ++count;
+  }
+  return count;
+}
+
+template <class Action>
+void for_each_domain(Listing& listing, Action action) {
+  for (auto first = listing.samples.begin(); first != listing.samples.end();) {
+    const auto last =
+        std::find_if(first, listing.samples.end(), [&](const Sample& other) { return other.domain != first->domain; });
+    action(listing.domains[first->domain], std::span(first, last));
+    first = last;
+  }
+}
+
+}  // namespace
+
+void arrange_classes(Listing& listing, const DataRequest& request, Findings& findings) {
+  if (!listing.numbered) join_and_sort(listing, listing.classes, &Sample::label, "class", findings);
+  if (!request.classes.empty()) adopt_classes(listing, request.classes, findings);
+}
+
+void arrange_domains(Listing& listing, const DataRequest& request, Findings& findings) {
+  join_and_sort(listing, listing.domains, &Sample::domain, "domain", findings);
+  if (!request.domains.empty()) {
+    const std::map<std::string, int32_t> indices = index_by_folded(listing.domains.names());
+    std::vector<int32_t> moved(listing.domains.size(), kDropped);
+    std::vector<std::string> names;
+    for (const std::string& name : request.domains) {
+      const auto found = indices.find(folded(name));
+      if (found == indices.end()) {
+        fail(ErrorKind::usage, "--domains names '{}', but {} has {}", name, request.source,
+             some_of(listing.domains.names(), 20));
+      }
+      if (moved[found->second] != kDropped) fail(ErrorKind::usage, "--domains names '{}' twice", name);
+      moved[found->second] = static_cast<int32_t>(names.size());
+      names.push_back(listing.domains[found->second]);
+    }
+    renumber(listing, listing.domains, &Sample::domain, std::move(names), moved);
+  }
+  const auto by_domain = [](const Sample& a, const Sample& b) { return a.domain < b.domain; };
+  if (!std::is_sorted(listing.samples.begin(), listing.samples.end(), by_domain)) {
+    std::stable_sort(listing.samples.begin(), listing.samples.end(), by_domain);
+  }
+}
+
+void arrange_splits(Listing& listing, const DataRequest& request, Findings& findings) {
+  const std::string_view choice = request.hold_back == HoldBack::random ? "chosen at random" : "the last in file order";
+  for_each_domain(listing, [&](const std::string& domain, std::span<Sample> samples) {
+    const auto count = [&](Split split) {
+      return std::count_if(samples.begin(), samples.end(), [&](const Sample& sample) { return sample.split == split; });
+    };
+    const bool unsplit = relabel(samples, Split::none, Split::train) > 0;
+    if (count(Split::test) > 0) {
+      if (count(Split::val) > 0) findings.notice("{}: val is checked, but neither trained nor scored on", domain);
+    } else if (relabel(samples, Split::val, Split::test) == 0 && (unsplit || request.reads(Split::test))) {
+      // Also under --validation, so that options are never tuned on what a later run is scored on.
+      const int64_t held = hold_back(samples, request.test_fraction, listing, request);
+      findings.notice("{} has no test split; held back {} of {}, {}", domain, held, counted(samples.size(), "picture"),
+                      choice);
+    }
+  });
+  if (request.reads(Split::test)) return;
+
+  std::erase_if(listing.samples, [](const Sample& sample) { return sample.split != Split::train; });
+  int64_t held = 0;
+  for_each_domain(listing, [&](const std::string& /*domain*/, std::span<Sample> samples) {
+    held += hold_back(samples, request.validation, listing, request);
+  });
+  findings.notice("--validation: scoring on {}, {}; the test pictures are not read",
+                  counted(held, "held-back training picture"), choice);
+}
+
+}  // namespace holdfast

@@ -1,0 +1,37 @@
+// How names of domains, classes, splits and files compare.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace holdfast {
+
+enum class Split : uint8_t { train, val, test, none };
+
+std::string_view split_name(Split split);
+
+// "Train", "valid", "TESTING" and the like.
+std::optional<Split> parse_split(std::string_view name);
+
+// Runs of digits compare as numbers, so day2 comes before day10; all else by byte. A total order.
+bool natural_less(std::string_view a, std::string_view b);
+
+// Equal for names that differ only in letter case, or in how their accents are encoded (as macOS and Linux do).
+std::string folded(std::string_view name);
+
+// For ASCII keywords and extensions.
+std::string lowercase(std::string_view text);
+
+// The length of the longest beginning of `text` that is valid UTF-8.
+size_t valid_utf8_length(std::string_view text);
+
+// "a, b, c and 4 more", for messages.
+std::string some_of(std::span<const std::string> names, size_t most = 6);
+
+// "1 picture", "2 pictures".
+std::string counted(int64_t count, std::string_view noun);
+
+}  // namespace holdfast

@@ -1,0 +1,33 @@
+// What picture.cpp needs of each format. Errors give the cause alone.
+#pragma once
+
+#include <string_view>
+
+#include "data/picture/picture.h"
+
+namespace holdfast {
+
+struct PictureHeader {
+  ImageSize size;  // has passed checked_size()
+  int orientation = 1;
+};
+
+struct Codec {
+  PictureHeader (*read_header)(std::string_view bytes);
+  Picture (*decode)(std::string_view bytes, ImageSize size);
+};
+
+extern const Codec kStbCodec;  // JPEG, PNG, BMP, GIF
+extern const Codec kPnmCodec;
+extern const Codec kWebpCodec;
+extern const Codec kTiffCodec;
+
+// The orientation in the EXIF block of a JPEG, PNG or WebP file; 1 if there is none.
+int exif_orientation(std::string_view bytes);
+
+// A sample of 0..maximum on the scale 0..255.
+inline uint8_t scale_sample(uint32_t value, uint32_t maximum) {
+  return static_cast<uint8_t>((value * 255 + maximum / 2) / maximum);
+}
+
+}  // namespace holdfast

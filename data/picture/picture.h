@@ -1,0 +1,50 @@
+// The one path from a picture's file to the pixels that the network gets.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "data/dataset.h"
+
+namespace holdfast {
+
+// Four bytes a pixel (R, G, B, alpha), which is what the decoders write fastest and what vectorises best.
+struct Picture {
+  struct Free {
+    void operator()(uint8_t* block) const { std::free(block); }
+  };
+
+  ImageSize size;  // as stored
+  std::unique_ptr<uint8_t, Free> pixels;
+  bool has_alpha = false;  // if not, the fourth byte means nothing
+  int orientation = 1;     // EXIF's code, 1 to 8, for how to turn it upright
+
+  static Picture allocate(ImageSize size);
+
+  int64_t area() const { return int64_t{size.width} * size.height; }
+  uint8_t* row(int64_t y) const { return pixels.get() + 4 * y * size.width; }
+};
+
+// Orientations 5 to 8 exchange the axes.
+inline ImageSize oriented(ImageSize size, int orientation) {
+  return orientation >= 5 ? ImageSize{size.height, size.width} : size;
+}
+
+// Refuses a size that is empty or past the limits.
+ImageSize checked_size(int64_t width, int64_t height);
+
+// The first frame, composited on white. The format is told from the bytes; errors give the cause alone.
+Picture decode_picture(std::string_view bytes);
+
+// As above, with errors that name the file.
+Picture read_picture(const std::filesystem::path& file);
+
+// The upright size, from the header alone.
+ImageSize measure_picture(const std::filesystem::path& file);
+
+// Writes `picture` upright, at exactly `size`, as packed RGB. The result is that of Pillow's BILINEAR resize.
+void write_resized(Picture picture, ImageSize size, std::byte* rgb);
+
+}  // namespace holdfast

@@ -1,0 +1,73 @@
+// JPEG, PNG, BMP and GIF, through stb_image.
+#define STB_IMAGE_IMPLEMENTATION
+#define STB_IMAGE_STATIC
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
+#define STBI_NO_STDIO
+#define STBI_NO_LINEAR
+#define STBI_FAILURE_USERMSG
+#define STBI_ASSERT(condition) static_cast<void>(0)  // a damaged file must not abort the program
+#include <stb_image.h>
+
+#include <algorithm>
+
+#include "data/limits.h"
+#include "data/picture/codecs.h"
+#include "kernels/common/error.h"
+
+namespace holdfast {
+namespace {
+
+// stb_image pads a truncated file with zeros. Feeding it through callbacks shows when it asks for more than there is.
+struct Feed {
+  std::string_view rest;
+  bool ran_out = false;
+
+  static int read(void* user, char* target, int count) {
+    Feed& feed = *static_cast<Feed*>(user);
+    const size_t copied = feed.rest.copy(target, count);
+    feed.rest.remove_prefix(copied);
+    feed.ran_out |= copied == 0 && count > 0;
+    return static_cast<int>(copied);
+  }
+  static void skip(void* user, int count) {
+    Feed& feed = *static_cast<Feed*>(user);
+    feed.rest.remove_prefix(std::min<size_t>(count, feed.rest.size()));
+  }
+  static int at_end(void* user) { return static_cast<Feed*>(user)->rest.empty(); }
+};
+
+const char* failure() { return stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"; }
+
+PictureHeader read_header(std::string_view bytes) {
+  const int length = static_cast<int>(std::min<size_t>(bytes.size(), limits::kFileBytes));
+  int width = 0, height = 0;
+  if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), length, &width, &height, nullptr) == 0) {
+    fail(ErrorKind::data, "its header is damaged, or declares a coding that is not read or a size over the limit");
+  }
+  // A BMP stored from the top down has a negative height.
+  return {checked_size(width, std::abs(int64_t{height})), exif_orientation(bytes)};
+}
+
+Picture decode(std::string_view bytes, ImageSize /*size*/) {
+  constexpr stbi_io_callbacks kCallbacks{Feed::read, Feed::skip, Feed::at_end};
+  Feed feed{bytes};
+  Picture picture;
+  picture.pixels.reset(
+      stbi_load_from_callbacks(&kCallbacks, &feed, &picture.size.width, &picture.size.height, nullptr, 4));
+  if (feed.ran_out || (!picture.pixels && feed.rest.empty() && std::string_view(failure()) == "Corrupt PNG")) {
+    fail(ErrorKind::data, "the file is cut short or damaged");
+  }
+  if (!picture.pixels) fail(ErrorKind::data, "{}", failure());
+  // The channel count that stb_image reports leaves out a PNG's transparent colour.
+  picture.has_alpha = !bytes.starts_with('\xFF');
+  return picture;
+}
+
+}  // namespace
+
+const Codec kStbCodec{read_header, decode};
+
+}  // namespace holdfast
