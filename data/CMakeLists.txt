@@ -1,12 +1,31 @@
-# The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev.
+# The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev; optional: libwebp-dev,
+# libtiff-dev.
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 holdfast_library(data
-  SOURCES arrange.cpp demo.cpp files.cpp listing.cpp load.cpp names.cpp
-          layouts/cifar.cpp layouts/folder_tree.cpp layouts/folders.cpp layouts/layouts.cpp layouts/text.cpp
+  SOURCES arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp files.cpp listing.cpp load.cpp names.cpp summary.cpp
+          layouts/arrays.cpp layouts/cifar.cpp layouts/csv.cpp layouts/folder_tree.cpp layouts/folders.cpp
+          layouts/layouts.cpp layouts/listed.cpp layouts/lists.cpp layouts/manifest.cpp layouts/npy.cpp layouts/text.cpp
           picture/exif.cpp picture/picture.cpp picture/pnm.cpp picture/resize.cpp picture/stb.cpp
   USES holdfast_common
   PRIVATE ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY})
 target_include_directories(holdfast_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+
+find_path(WEBP_INCLUDE_DIR webp/demux.h)
+find_library(WEBP_LIBRARY webp)
+find_library(WEBP_DEMUX_LIBRARY webpdemux)
+if(WEBP_INCLUDE_DIR AND WEBP_LIBRARY AND WEBP_DEMUX_LIBRARY)
+  target_sources(holdfast_data PRIVATE picture/webp.cpp)
+  target_include_directories(holdfast_data SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
+  target_link_libraries(holdfast_data PRIVATE ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY})
+  set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_WEBP)
+endif()
+
+find_package(TIFF 4.5 QUIET)  # the first version whose error handlers are not global
+if(TIFF_FOUND)
+  target_sources(holdfast_data PRIVATE picture/tiff.cpp)
+  target_link_libraries(holdfast_data PRIVATE TIFF::TIFF)
+  set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_TIFF)
+endif()

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <set>
 
 #include "kernels/common/error.h"
 #include "kernels/common/random.h"
@@ -103,11 +101,9 @@ int64_t relabel(std::span<Sample> samples, Split from, Split to) {
 
 template <class Action>
 void for_each_domain(Listing& listing, Action action) {
-  for (auto first = listing.samples.begin(); first != listing.samples.end();) {
-    const auto last =
-        std::find_if(first, listing.samples.end(), [&](const Sample& other) { return other.domain != first->domain; });
-    action(listing.domains[first->domain], std::span(first, last));
-    first = last;
+  for (const Range rows : listing.domain_rows()) {
+    const auto samples = std::span(listing.samples).subspan(rows.begin, rows.size());
+    action(listing.domains[samples[0].domain], samples);
   }
 }
 

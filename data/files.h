@@ -6,6 +6,8 @@
 #include <memory>
 #include <string_view>
 
+#include "kernels/common/error.h"
+
 namespace holdfast {
 
 // A file as memory, paged in as it is touched. Copies share one mapping, which outlives the file's name.
@@ -38,6 +40,16 @@ class Descriptor {
  private:
   int number_;
 };
+
+// Calls `action`, and puts the file's name before the message of an Error.
+template <class Action>
+auto naming(const std::filesystem::path& file, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", file.string(), error.what());
+  }
+}
 
 // read_file, for files within limits::kFileBytes.
 std::string read_limited_file(const std::filesystem::path& file);

@@ -35,4 +35,33 @@ void Listing::add(Sample sample) {
   samples.push_back(std::move(sample));
 }
 
+void Listing::number_classes() {
+  std::vector<std::string> names;
+  for (const Sample& sample : samples) {
+    while (std::ssize(names) <= sample.label) names.push_back(std::to_string(names.size()));
+  }
+  classes.assign(std::move(names));
+  numbered = true;
+}
+
+std::string Listing::origin(const Sample& sample) const {
+  return sample.list < 0 ? "" : fmt::format("{}:{}: ", lists[sample.list], sample.line);
+}
+
+std::vector<Range> Listing::domain_rows() const {
+  std::vector<Range> ranges;
+  for (int64_t row = 0; row < std::ssize(samples); ++row) {
+    if (row == 0 || samples[row].domain != samples[row - 1].domain) ranges.push_back({row, row});
+    ++ranges.back().end;
+  }
+  return ranges;
+}
+
+bool is_class_number(int64_t label) { return label >= 0 && label < limits::kClasses; }
+
+std::string describe_bad_class_number(int64_t label) {
+  return fmt::format("an integer label is its class's index, and {} is outside the limits of 0 to {}", label,
+                     limits::kClasses - 1);
+}
+
 }  // namespace holdfast

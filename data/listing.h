@@ -11,6 +11,7 @@
 
 #include "data/dataset.h"
 #include "data/names.h"
+#include "kernels/common/portable.h"
 
 namespace holdfast {
 
@@ -54,6 +55,13 @@ class NameTable {
 struct Listing {
   Listing();
   void add(Sample sample);
+  // Makes the classes 0, 1, ... up to the largest label.
+  void number_classes();
+
+  // "list.txt:3: " for a listed sample, to stand before a message; else nothing.
+  std::string origin(const Sample& sample) const;
+  // The samples of each domain that has any, once they are grouped by domain.
+  std::vector<Range> domain_rows() const;
 
   std::string layout;  // in words, for the user
   NameTable domains, classes;
@@ -62,6 +70,9 @@ struct Listing {
   std::vector<std::string> lists;
   std::shared_ptr<const PictureSource> source = std::make_shared<PictureSource>();
 };
+
+bool is_class_number(int64_t label);
+std::string describe_bad_class_number(int64_t label);
 
 // Errors are collected, so that one run shows them all. Notices go to the user at once.
 class Findings {

@@ -1,59 +1,91 @@
 #include "data/load.h"
 
 #include "data/arrange.h"
+#include "data/checks.h"
+#include "data/decode.h"
+#include "data/inspect.h"
 #include "data/layouts/layouts.h"
 #include "data/picture/picture.h"
 #include "kernels/common/error.h"
-#include "kernels/common/host_memory.h"
 
 namespace holdfast {
+namespace {
 
-Dataset load_dataset(const DataRequest& request, const LoadObserver& observer) {
+void check_request(const DataRequest& request) {
+  if (!(request.validation >= 0 && request.validation < 1)) {
+    fail(ErrorKind::usage, "--validation must be at least 0 and below 1, not {}", request.validation);
+  }
+  if (!(request.test_fraction > 0 && request.test_fraction < 1)) {
+    fail(ErrorKind::usage, "--test-fraction must lie between 0 and 1, not {}", request.test_fraction);
+  }
+  try {
+    if (request.image_size) checked_size(request.image_size->width, request.image_size->height);
+  } catch (const Error& error) {
+    fail(ErrorKind::usage, "--image-size: {}", error.what());
+  }
+}
+
+void fail_on(const std::vector<std::string>& errors) {
+  constexpr size_t kMostShown = 20;
+  if (errors.empty()) return;
+  if (errors.size() == 1) fail(ErrorKind::data, "{}", errors[0]);
+  std::string message = fmt::format("the data set has {} errors:", errors.size());
+  for (size_t i = 0; i < std::min(errors.size(), kMostShown); ++i) message += "\n  " + errors[i];
+  if (errors.size() > kMostShown) message += fmt::format("\n  and {} more", errors.size() - kMostShown);
+  fail(ErrorKind::data, "{}", message);
+}
+
+Inspection inspect(const DataRequest& request, const LoadObserver& observer, size_t most_duplicates) {
+  check_request(request);
   Findings findings(observer.notice);
   Listing listing = list_source(request, findings);
-  if (listing.samples.empty()) fail(ErrorKind::data, "found no pictures in class folders under {}", request.source);
+  if (listing.samples.empty()) {
+    fail_on(findings.errors());
+    fail(ErrorKind::data,
+         "found no labelled pictures in {}; they belong in folders named DOMAIN/train/CLASS, or in a {}",
+         request.source, "manifest with the columns path and label");
+  }
   arrange_classes(listing, request, findings);
   arrange_domains(listing, request, findings);
   arrange_splits(listing, request, findings);
 
-  Dataset dataset{.classes = listing.classes.names()};
-  const int64_t rows = std::ssize(listing.samples);
-  if (request.image_size) {
-    dataset.size = *request.image_size;
-  } else {
-    int side = 0;
-    for (int64_t row = 0; row < rows; row += rows / 64 + 1) {
-      const ImageSize size = listing.source->measure(listing.samples[row]);
-      side = std::min(std::max({side, size.width, size.height}), request.largest_side);
-    }
-    dataset.size = {side, side};
+  const ImageSize size = choose_size(listing, request);
+  const Decoded decoded = decode_samples(listing, size, request, observer);
+  std::vector<bool> damaged(listing.samples.size());
+  for (const auto& [row, cause] : decoded.failures) {
+    damaged[row] = true;
+    const std::string message = listing.origin(listing.samples[row]) + cause;
+    request.skip_damaged ? findings.notice("skipped {}", message) : findings.error("{}", message);
   }
-  const auto pixels = allocate_host(rows * dataset.size.bytes(), {"the data set", "lower --image-size"});
-  int64_t done = 0;
-#pragma omp parallel for schedule(dynamic, 16) num_threads(request.threads)
-  for (int64_t row = 0; row < rows; ++row) {
-    try {
-      listing.source->read(listing.samples[row], dataset.size, pixels.get() + row * dataset.size.bytes());
-    } catch (const Error& error) {
-#pragma omp critical
-      findings.error("{}", error.what());
-    }
-#pragma omp critical
-    observer.progress(++done, rows);
+  if (!decoded.failures.empty() && !request.skip_damaged) {
+    findings.notice("{} cannot be read; --skip-damaged goes on without such files",
+                    counted(decoded.failures.size(), "picture"));
   }
-  dataset.pixels = pixels;
+
+  Dataset dataset{.size = size, .classes = listing.classes.names(), .pixels = decoded.rows.pixels()};
   for (const std::string& name : listing.domains.names()) dataset.domains.push_back({.name = name});
   for (const Sample& sample : listing.samples) {
-    Domain& domain = dataset.domains[sample.domain];
-    if (sample.split != Split::val)
-      (sample.split == Split::train ? domain.train : domain.test).push_back(dataset.rows());
+    const auto row = static_cast<int32_t>(dataset.rows());
     dataset.labels.push_back(sample.label);
+    if (damaged[row]) continue;
+    if (sample.split == Split::train) dataset.domains[sample.domain].train.push_back(row);
+    if (sample.split == Split::test) dataset.domains[sample.domain].test.push_back(row);
   }
-  for (const Domain& domain : dataset.domains) {
-    if (domain.train.empty() || domain.test.empty()) findings.error("{} lacks training or test pictures", domain.name);
-  }
-  if (!findings.errors().empty()) fail(ErrorKind::data, "{}", findings.errors().front());
-  return dataset;
+  check_classes(dataset, findings);
+  check_duplicates(listing, decoded.rows.records(), most_duplicates, findings);
+  return {std::move(dataset), std::move(listing), std::move(damaged), findings.errors()};
+}
+
+}  // namespace
+
+Inspection inspect_dataset(const DataRequest& request, const LoadObserver& observer) {
+  return inspect(request, observer, SIZE_MAX);
+}
+
+Dataset load_dataset(const DataRequest& request, const LoadObserver& observer) {
+  Inspection inspection = inspect(request, observer, 3);
+  fail_on(inspection.errors);
+  return std::move(inspection.dataset);
 }
 
 void load_picture(const std::filesystem::path& file, ImageSize size, std::byte* pixels) {

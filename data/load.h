@@ -41,7 +41,8 @@ struct LoadObserver {
   std::function<void(int64_t done, int64_t total)> progress = [](int64_t, int64_t) {};
 };
 
-// Every domain of the result has at least one training and one test picture.
+// Every domain of the result has at least one training and one test picture. Some rows may be in no domain: those of
+// an unused val split, and skipped pictures. The pixels may be a mapped file.
 Dataset load_dataset(const DataRequest& request, const LoadObserver& observer = {});
 
 // One picture as the network gets it, before normalisation: size.bytes() of RGB, written to `pixels`.

@@ -24,6 +24,19 @@ const utf8proc_uint8_t* unsigned_bytes(std::string_view text) {
   return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
 }
 
+// Stops at a NUL or at what is not UTF-8, and returns how many bytes came before.
+template <class Action>
+size_t for_each_letter(std::string_view text, Action action) {
+  size_t length = 0;
+  for (utf8proc_int32_t letter = 0; length < text.size();) {
+    const auto step = utf8proc_iterate(unsigned_bytes(text) + length, text.size() - length, &letter);
+    if (step < 0 || letter == 0) break;
+    action(letter);
+    length += step;
+  }
+  return length;
+}
+
 }  // namespace
 
 std::string_view split_name(Split split) {
@@ -69,13 +82,13 @@ std::string lowercase(std::string_view text) {
 }
 
 size_t valid_utf8_length(std::string_view text) {
-  size_t length = 0;
-  for (utf8proc_int32_t letter = 0; length < text.size();) {
-    const auto step = utf8proc_iterate(unsigned_bytes(text) + length, text.size() - length, &letter);
-    if (step < 0 || letter == 0) break;
-    length += step;
-  }
-  return length;
+  return for_each_letter(text, [](utf8proc_int32_t /*letter*/) {});
+}
+
+int display_width(std::string_view text) {
+  int width = 0;
+  for_each_letter(text, [&](utf8proc_int32_t letter) { width += utf8proc_charwidth(letter); });
+  return width;
 }
 
 std::string some_of(std::span<const std::string> names, size_t most) {

@@ -28,6 +28,9 @@ std::string lowercase(std::string_view text);
 // The length of the longest beginning of `text` that is valid UTF-8.
 size_t valid_utf8_length(std::string_view text);
 
+// The columns that `text` takes on a terminal.
+int display_width(std::string_view text);
+
 // "a, b, c and 4 more", for messages.
 std::string some_of(std::span<const std::string> names, size_t most = 6);
 

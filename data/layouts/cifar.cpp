@@ -17,7 +17,7 @@ constexpr int kCoarseLabels = 20, kFineLabels = 100, kDomains = kFineLabels / kC
 
 struct Record {
   uint8_t coarse, fine;
-  uint8_t planes[3][kArea];
+  uint8_t planes[3 * kArea];
 };
 
 class CifarPictures : public PictureSource {
@@ -35,12 +35,7 @@ class CifarPictures : public PictureSource {
 
   void read(const Sample& sample, ImageSize size, std::byte* rgb) const override {
     const Record& record = records(sample.file)[sample.row];
-    Picture picture = Picture::allocate({kSide, kSide});
-    uint8_t* pixel = picture.pixels.get();
-    for (int i = 0; i < kArea; ++i) {
-      for (int c = 0; c < 4; ++c) *pixel++ = c < 3 ? record.planes[c][i] : 255;
-    }
-    write_resized(std::move(picture), size, rgb);
+    write_resized(Picture::from_rgb(record.planes, {kSide, kSide}, {kSide, 1, kArea}), size, rgb);
   }
 
  private:

@@ -22,8 +22,9 @@ bool is_split(const Folder& folder) { return parse_split(folder.name) && is_nest
 bool holds_splits(const Folder& folder) {
   const auto named = [](const Folder& inner) { return parse_split(inner.name).has_value(); };
   const auto count = std::count_if(folder.folders.begin(), folder.folders.end(), named);
-  if (count > 0 && count == std::ssize(folder.folders)) return true;
-  return count > 1 && std::any_of(folder.folders.begin(), folder.folders.end(), is_split);
+  const bool all_named = count == std::ssize(folder.folders);
+  const bool any_split = std::any_of(folder.folders.begin(), folder.folders.end(), is_split);
+  return count > 1 ? all_named || any_split : all_named && any_split;
 }
 
 [[noreturn]] void fail_ambiguous(const Folder& folder, std::string_view finding, std::string_view first,
@@ -145,6 +146,10 @@ Listing list_folders(const LayoutContext& context) {
   listing.layout = layout + " folders";
   listing.samples.reserve(root.total);
   Collector(context, listing).collect(root, layout, root.name, Split::none);
+  if (context.request.layout.empty() && layout.find("domain") == std::string::npos && !listing.samples.empty()) {
+    context.findings.notice("{} is read as a single domain, with the classes {}", root.path,
+                            some_of(listing.classes.names()));
+  }
   return listing;
 }
 

@@ -35,10 +35,10 @@ constexpr Format kFormats[] = {
     {"BMP", 0, "BM", &kStbCodec},
     {"GIF", 0, "GIF8", &kStbCodec},
     {"PBM", 0, "P1", &kPnmCodec},
-    {"PGM", 0, "P2", &kPnmCodec},
-    {"PPM", 0, "P3", &kPnmCodec},
     {"PBM", 0, "P4", &kPnmCodec},
+    {"PGM", 0, "P2", &kPnmCodec},
     {"PGM", 0, "P5", &kPnmCodec},
+    {"PPM", 0, "P3", &kPnmCodec},
     {"PPM", 0, "P6", &kPnmCodec},
     {"WebP", 8, "WEBP", kWebp},
     {"TIFF", 0, "II*\0"sv, kTiff},
@@ -47,7 +47,7 @@ constexpr Format kFormats[] = {
     {"TIFF", 0, "MM\0+"sv, kTiff},
     {"AVIF", 4, "ftypavi", nullptr},
     {"HEIC", 4, "ftyphe", nullptr},
-    {"HEIF", 4, "ftypm", nullptr},
+    {"HEIF", 4, "ftypmif1", nullptr},
     {"JPEG 2000", 4, "jP  ", nullptr},
     {"JPEG XL", 4, "JXL ", nullptr},
     {"JPEG XL", 0, "\xFF\x0A", nullptr},
@@ -73,15 +73,6 @@ auto with_codec(std::string_view bytes, Action action) {
   fail(ErrorKind::data, "not a picture in any known format");
 }
 
-template <class Action>
-auto naming(const std::filesystem::path& file, Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", file.string(), error.what());
-  }
-}
-
 void composite_on_white(Picture& picture) {
   uint8_t* pixel = picture.pixels.get();
   for (int64_t left = picture.area(); left > 0; --left, pixel += 4) {
@@ -101,6 +92,26 @@ Picture Picture::allocate(ImageSize size) {
     fail_out_of_memory("this machine", bytes, available_host_memory(), {"one picture", "lower --threads"});
   }
   return picture;
+}
+
+Picture Picture::from_rgb(const uint8_t* samples, ImageSize size, Strides strides) {
+  Picture picture = allocate(size);
+  uint8_t* pixel = picture.row(0);
+  for (int y = 0; y < size.height; ++y) {
+    for (int x = 0; x < size.width; ++x, pixel += 4) {
+      for (int c = 0; c < 3; ++c) pixel[c] = samples[y * strides.row + x * strides.column + c * strides.channel];
+      pixel[3] = 255;
+    }
+  }
+  return picture;
+}
+
+std::vector<std::string> readable_formats() {
+  std::vector<std::string> names;
+  for (const Format& format : kFormats) {
+    if (format.codec != nullptr && (names.empty() || names.back() != format.name)) names.emplace_back(format.name);
+  }
+  return names;
 }
 
 ImageSize checked_size(int64_t width, int64_t height) {

@@ -21,7 +21,12 @@ struct Picture {
   bool has_alpha = false;  // if not, the fourth byte means nothing
   int orientation = 1;     // EXIF's code, 1 to 8, for how to turn it upright
 
+  struct Strides {
+    int64_t row, column, channel;
+  };
+
   static Picture allocate(ImageSize size);
+  static Picture from_rgb(const uint8_t* samples, ImageSize size, Strides strides);
 
   int64_t area() const { return int64_t{size.width} * size.height; }
   uint8_t* row(int64_t y) const { return pixels.get() + 4 * y * size.width; }
@@ -31,6 +36,9 @@ struct Picture {
 inline ImageSize oriented(ImageSize size, int orientation) {
   return orientation >= 5 ? ImageSize{size.height, size.width} : size;
 }
+
+// The formats that this build reads: "JPEG", "PNG", ...
+std::vector<std::string> readable_formats();
 
 // Refuses a size that is empty or past the limits.
 ImageSize checked_size(int64_t width, int64_t height);

@@ -39,8 +39,6 @@ struct Feed {
   static int at_end(void* user) { return static_cast<Feed*>(user)->rest.empty(); }
 };
 
-const char* failure() { return stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged"; }
-
 PictureHeader read_header(std::string_view bytes) {
   const int length = static_cast<int>(std::min<size_t>(bytes.size(), limits::kFileBytes));
   int width = 0, height = 0;
@@ -51,16 +49,21 @@ PictureHeader read_header(std::string_view bytes) {
   return {checked_size(width, std::abs(int64_t{height})), exif_orientation(bytes)};
 }
 
-Picture decode(std::string_view bytes, ImageSize /*size*/) {
+[[noreturn]] void fail_cut_short() { fail(ErrorKind::data, "the file is cut short or damaged"); }
+
+Picture decode(std::string_view bytes, ImageSize size) {
+  // The densest coding, a blank 1-bit PNG, has 8,256 pixels a byte. This spares filling what a stub claims.
+  constexpr int64_t kMostPixelsPerByte = 10'000;
+  if (int64_t{size.width} * size.height > kMostPixelsPerByte * std::ssize(bytes)) fail_cut_short();
+
   constexpr stbi_io_callbacks kCallbacks{Feed::read, Feed::skip, Feed::at_end};
   Feed feed{bytes};
   Picture picture;
   picture.pixels.reset(
       stbi_load_from_callbacks(&kCallbacks, &feed, &picture.size.width, &picture.size.height, nullptr, 4));
-  if (feed.ran_out || (!picture.pixels && feed.rest.empty() && std::string_view(failure()) == "Corrupt PNG")) {
-    fail(ErrorKind::data, "the file is cut short or damaged");
-  }
-  if (!picture.pixels) fail(ErrorKind::data, "{}", failure());
+  if (feed.ran_out || (!picture.pixels && feed.rest.empty())) fail_cut_short();
+  if (!picture.pixels)
+    fail(ErrorKind::data, "{}", stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged");
   // The channel count that stb_image reports leaves out a PNG's transparent colour.
   picture.has_alpha = !bytes.starts_with('\xFF');
   return picture;

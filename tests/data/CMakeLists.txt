@@ -1,0 +1,11 @@
+find_package(nlohmann_json REQUIRED)
+
+holdfast_test_program(data
+  SOURCES bad_input_test.cpp layouts_test.cpp load_test.cpp user_files_test.cpp
+  USES holdfast_data nlohmann_json::nlohmann_json)
+
+# Built only on request, with Clang; docs/data.md has the commands.
+add_executable(fuzz_data EXCLUDE_FROM_ALL fuzzer.cpp)
+target_compile_definitions(fuzz_data PRIVATE HOLDFAST_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(fuzz_data PRIVATE holdfast_data)
+target_link_options(fuzz_data PRIVATE -fsanitize=fuzzer)

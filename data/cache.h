@@ -1,0 +1,70 @@
+// Decoded pictures kept on disk, so that a second run starts at once and a set larger than memory can be paged in.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "data/dataset.h"
+#include "data/files.h"
+
+namespace holdfast {
+
+// Besides the set in use, the cache keeps the most recently used ones up to these limits.
+constexpr uint64_t kCacheBytes = 20'000'000'000;
+constexpr int kCacheSets = 64;
+
+struct RowRecord {
+  uint64_t stamp;   // of the file that the row came from; 0 if it must not be trusted
+  uint64_t digest;  // of the pixels; 0 if the picture could not be read
+};
+
+// A record per row, then the pixels, in one block: a cache file, or plain memory.
+class DecodedRows {
+ public:
+  DecodedRows() = default;
+  DecodedRows(std::shared_ptr<std::byte> block, int64_t rows, ImageSize size)
+      : block_(std::move(block)), rows_(rows), size_(size) {}
+
+  static size_t bytes(int64_t rows, ImageSize size) { return records_bytes(rows) + rows * size.bytes(); }
+
+  std::span<RowRecord> records() const { return {reinterpret_cast<RowRecord*>(block_.get()), size_t(rows_)}; }
+  std::byte* picture(int64_t row) const { return block_.get() + records_bytes(rows_) + row * size_.bytes(); }
+  std::shared_ptr<const std::byte> pixels() const { return {block_, picture(0)}; }
+
+ private:
+  static size_t records_bytes(int64_t rows) { return (rows * sizeof(RowRecord) + 255) / 256 * 256; }
+
+  std::shared_ptr<std::byte> block_;
+  int64_t rows_ = 0;
+  ImageSize size_;
+};
+
+// The rows in `file`, read-only; none if it is missing or not whole.
+DecodedRows read_cached(const std::filesystem::path& file, ImageSize size);
+
+// Fills a file of its own, which takes the place of `file` only when whole. So readers, other writers and kills need
+// no coordination. Throws if the folder cannot be written or lacks the room.
+class CacheWriter {
+ public:
+  CacheWriter(std::filesystem::path file, int64_t rows, ImageSize size);
+
+  const DecodedRows& rows() const { return rows_; }
+  void commit();
+
+ private:
+  // A locked file, removed unless it has been renamed. One that is not locked was left by a killed run.
+  struct Partial {
+    explicit Partial(const std::filesystem::path& file);
+    ~Partial();
+
+    std::string name;
+    Descriptor descriptor;
+  };
+
+  std::filesystem::path file_;
+  Partial partial_;
+  DecodedRows rows_;
+};
+
+}  // namespace holdfast

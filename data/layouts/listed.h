@@ -1,0 +1,38 @@
+// What lists and manifests share: they name pictures by path, and may number their classes.
+#pragma once
+
+#include "data/layouts/layouts.h"
+#include "data/layouts/text.h"
+
+namespace holdfast {
+
+struct ListedPicture {
+  std::string_view path, label, domain;  // an empty domain takes the folder's name
+  Split split;
+  int line;
+};
+
+class ListedPictures {
+ public:
+  ListedPictures(const LayoutContext& context, std::string layout);
+
+  // Begins a file in the context's folder; what is added next comes from it.
+  LineReader open(const std::string& name, std::string_view text);
+  void add(const ListedPicture& picture);
+
+  // If every label is an integer, each becomes its class's index.
+  Listing finish();
+
+ private:
+  void keep_numbers(const std::vector<int64_t>& numbers);
+  void check_root() const;
+
+  const LayoutContext& context_;
+  std::string root_, folder_name_;  // root_ ends in a slash
+  Listing listing_;
+};
+
+// An integer, also as a table of floating-point numbers writes one: "3.0".
+std::optional<int64_t> parse_integer(std::string_view text);
+
+}  // namespace holdfast

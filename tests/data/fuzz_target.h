@@ -1,0 +1,89 @@
+// Feeds arbitrary bytes to a parser. It may accept them or throw an Error; anything else is a fault.
+#pragma once
+
+#include "data/layouts/layouts.h"
+#include "data/picture/codecs.h"
+#include "tests/data/files.h"
+
+namespace holdfast::testing {
+
+enum class Parser { list, manifest, picture_array, label_array, pnm, exif };
+constexpr int kParsers = 6;
+
+class FuzzTarget {
+ public:
+  FuzzTarget() { write_file(folder_ / "p/0.ppm", marked_picture(0)); }
+
+  // Input that each parser accepts.
+  static std::string seed(Parser parser) {
+    using namespace std::string_literals;
+    switch (parser) {
+      case Parser::list:
+        return "\uFEFFp/0.ppm 0\r\n\n\"q\\a b.ppm\"\t12\n# note\n";
+      case Parser::manifest:
+        return "title\nPath;label;domain;split;notes\r\np/0.ppm;1.0;a;train;\"x\"\"\n;\"\n\n \"p/1.ppm\" ;2;b;test\n";
+      case Parser::picture_array:
+        return npy_file("|u1", "2, 1, 2, 3", "abcdefghijkl");
+      case Parser::label_array:
+        return npy_file("<i2", "2,", "\1\0\1\0"s);
+      case Parser::pnm:
+        return "P5 # note\n2 2 4095\n\1\2\3\4\5\6\7\10";
+      case Parser::exif:
+        return "\xFF\xD8\xFF\xE1\0\"Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
+    }
+    return {};
+  }
+
+  bool accepts(Parser parser, std::string_view bytes) const {
+    try {
+      return parse(parser, bytes);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+ private:
+  bool parse(Parser parser, std::string_view bytes) const {
+    switch (parser) {
+      case Parser::list:
+        return lists("a_train.txt", bytes);
+      case Parser::manifest:
+        return lists("table.csv", bytes);
+      case Parser::picture_array:
+        return loads(bytes, seed(Parser::label_array));
+      case Parser::label_array:
+        return loads(seed(Parser::picture_array), bytes);
+      case Parser::pnm:
+        return bytes.starts_with('P') && decode_picture(bytes).area() > 0;
+      case Parser::exif:
+        return exif_orientation(bytes) > 1;
+    }
+    return false;
+  }
+
+  // Overwriting in place would make the file system flush each time.
+  void put(const std::string& name, std::string_view bytes) const {
+    std::filesystem::remove(folder_ / name);
+    write_file(folder_ / name, bytes);
+  }
+
+  bool lists(const std::string& name, std::string_view bytes) const {
+    put(name, bytes);
+    Findings findings([](const std::string&) {});
+    const Listing listing = list_source({.source = folder_ / name}, findings);
+    for (const Sample& sample : listing.samples) {
+      if (sample.label < 0 || sample.label >= listing.classes.size()) throw std::logic_error("a label has no class");
+    }
+    return !listing.samples.empty() && findings.errors().empty();
+  }
+
+  bool loads(std::string_view pictures, std::string_view labels) const {
+    put("arrays/a.npy", pictures);
+    put("arrays/a_labels.npy", labels);
+    return load_dataset({.source = folder_ / "arrays", .cache = false}).rows() > 0;
+  }
+
+  ScratchFolder folder_;
+};
+
+}  // namespace holdfast::testing

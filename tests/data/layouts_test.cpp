@@ -1,0 +1,221 @@
+// Folders, lists, manifests, arrays and CIFAR-100.
+#include <doctest/doctest.h>
+
+#include "data/limits.h"
+#include "tests/data/files.h"
+
+namespace holdfast::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+
+TEST_CASE("names sort naturally and fold beyond ASCII") {
+  const Names sorted = {"", "01", "1", "2", "10", "99999999999999999999999", "B", "a", "a1b", "a2", "a10", "é"};
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    for (size_t j = 0; j < sorted.size(); ++j) CHECK(natural_less(sorted[i], sorted[j]) == (i < j));
+  }
+  CHECK(folded("ÄPFEL") == folded("a\u0308pfel"));
+  CHECK(folded("Äpfel") != folded("Apfel"));
+}
+
+TEST_CASE("folder layouts are recognised") {
+  const std::pair<Names, std::string> layouts[] = {
+      {{"cat", "dog"}, "set: cat dog / cat dog"},
+      {{"TRAIN/cat", "TRAIN/dog", "Test/cat"}, "set: cat cat dog dog / cat cat"},
+      {{"bus", "train"}, "set: bus train / bus train"},
+      {{"day/bus", "day/train", "night/train"}, "day: bus train / bus train; night: train / train"},
+      {{"train/bus", "train/train", "val/train"}, "set: bus bus train train / train train"},
+      {{"a/train/cat/x", "a/train/cat/y/z", "a/test/dog"}, "a: cat cat cat cat / dog dog"},
+      {{"a/train/cat", "a/test/dog", "b/cat", "c/train/dog"}, "a: cat cat / dog dog; b: cat / cat; c: dog / dog"},
+      {{"train/Day/cat", "test/day/cat"}, "day: cat cat / cat cat"},
+      {{"cat", "dog/monday"}, "set: cat dog / cat dog"},
+  };
+  for (const auto& layout : layouts) {
+    Fixture set;
+    set.add(layout.first, 2);
+    CHECK(set.summary() == layout.second);
+  }
+}
+
+TEST_CASE_FIXTURE(Fixture, "an ambiguous layout is refused, and --layout settles it") {
+  add({"cat/video1", "dog/video2"}, 2);
+  CHECK_ERROR(load(), "holds cat, dog, and the folders inside these have no name in common; give --layout");
+  request.layout = "class";
+  CHECK(summary() == "set: cat dog / cat dog");
+  request.layout = "domain/class";
+  CHECK(summary() == "cat: video1 / video1; dog: video2 / video2");
+  request.layout = "class/domain";
+  CHECK_ERROR(load(), "--layout class/domain is not one of");
+}
+
+TEST_CASE("a folder above the data set is not taken for it") {
+  for (const Names& folders : {Names{"unzipped/day/cat", "unzipped/night/cat"}, Names{"unzipped/day/train/cat"}}) {
+    Fixture set;
+    set.add(folders, 2);
+    CHECK_ERROR(set.load(), "unzipped looks like a whole data set");
+  }
+}
+
+TEST_CASE_FIXTURE(Fixture, "whatever is left out is mentioned") {
+  add({"a/train/cat", "a/test/cat", "a/unsorted", "a/train"});
+  write_file(root / "a/train/cat/notes.doc", "");
+  fs::create_directory(root / "a/train/dog");
+  fs::create_directory_symlink("../..", root / "a/train/cat/loop");
+  fs::create_directory_symlink(scratch.path(), root / "a/train/cat/above");
+  CHECK(summary() == "a: cat / cat");
+  for (const char* part : {"a/unsorted, which is not named", "a/train, outside any class", "notes.doc", "a/train/dog",
+                           "cat/loop links back", "cat/above links back"}) {
+    CHECK_MENTIONS(told, part);
+  }
+  fs::create_directory_symlink("unmounted", root / "b");
+  CHECK_ERROR(load(), "cannot follow the link " + (root / "b").string());
+}
+
+TEST_CASE_FIXTURE(Fixture, "folders that cannot be a data set are refused") {
+  CHECK_ERROR(load(), "cannot read --data " + root.string());
+  add({"."});
+  CHECK_ERROR(load(), "found no labelled pictures");
+  add({"caf\xE9"}, 2);
+  CHECK_ERROR(load(), "is not in UTF-8");
+  std::string deep;
+  for (int i = 0; i <= limits::kFolderDepth; ++i) deep += "d/";
+  add({deep});
+  CHECK_ERROR(load(), "over the limit of 32 folders deep");
+}
+
+struct TextFixture : Fixture {
+  TextFixture() { add({"p", "my p"}, 3); }
+
+  std::string summary_of(const std::string& name, const std::string& text) {
+    write_file(request.source = root / name, text);
+    return summary();
+  }
+};
+
+TEST_CASE_FIXTURE(TextFixture, "a manifest gives the same result however it is saved") {
+  for (const char* text : {
+           "path,label,domain,split\np/0.ppm,cat,a,train\np/1.ppm,dog,a,train\np/2.ppm,cat,a,test\n",
+           "\uFEFFPath;Label;Domain;Split\r\np\\0.ppm;cat;a;Train\r\n;;;\r\np\\1.ppm;dog;a;TRAIN\r\np\\2.ppm;cat;a;val",
+           "split\tdomain\tlabel\tpath\rtrain\ta\tcat\tp/0.ppm\rtrain\ta\tdog\tp/1.ppm\rtest\ta\tcat\t./p/2.ppm\r",
+           "sep=,\n\"Parts, 2\"\" wide\",,\n\n path , label ,domain,split,\n p/0.ppm , \" cat\" ,a\u00A0,train,,\n"
+           "# later\np/1.ppm,dog,a,train\n path , label ,domain,split,\np/2.ppm,cat,a,test\n\n",
+           ",File name,class,notes,domain,set\n0,p/0.ppm,cat,\"two\r\n\r\nlines, \"\"x\"\"\",a,train\n"
+           "1,p/1.ppm,dog,5\" wide,a,train\n2,p/2.ppm,cat,,a,test\n",
+           "image,path,label,domain,split,notes\nx,p/0.ppm,cat,a,train\ny,p/1.ppm,dog,a,train\nz,p/2.ppm,cat,a,test",
+       }) {
+    CAPTURE(text);
+    CHECK(summary_of("table.csv", text) == "a: cat dog / cat");
+  }
+}
+
+TEST_CASE_FIXTURE(TextFixture, "a faulty manifest is refused with line and cause") {
+  const std::string start = "path,label,split\np/0.ppm,cat,train\np/1.ppm,cat,test\n";
+  const std::pair<std::string, std::string> faults[] = {
+      {start + "p/2.ppm,cat, tabby,train", "table.csv:4: the row has 4 fields"},
+      {start + "p/2.ppm,,train", "table.csv:4: the row has no label"},
+      {start + "p/2.ppm,cat", "table.csv:4: the row has no split"},
+      {start + "p/2.ppm,cat,trian", "table.csv:4: the split 'trian'"},
+      {start + "p/2.ppm,\"cat,train\n\n", "table.csv:4: a quote is opened"},
+      {start + "p/2.ppm,\"cat\"s,train", "table.csv:4: text follows a closing quote"},
+      {start + "p/9.ppm,cat,train", "table.csv:4: cannot read"},
+      {start + "p/2.ppm,caf\xE9,train", "table.csv:4: the text is not in UTF-8"},
+      {start + std::string(limits::kLineBytes + 1, 'x'), "table.csv:4: the line is over the limit"},
+      {"\xFF\xFEp\0a\0"s, "table.csv:1: the text is not in UTF-8"},
+      {"path,kind\np/0.ppm,cat", "line 1 has path, kind"},
+      {"path,label,Label\n", "table.csv:1: two columns are called label"},
+      {"path,label\np/0.ppm,-1\np/1.ppm,0", "table.csv:2: an integer label"},
+      {"path,label\np/0.ppm,0\np/1.ppm,2000000000", "table.csv:3: an integer label"},
+      {"path,label\nq/0.ppm,cat\nq/1.ppm,cat", "--image-root"},
+      {"PK\3\4", "save it as CSV"},
+  };
+  for (const auto& fault : faults) CHECK_ERROR(summary_of("table.csv", fault.first), fault.second);
+}
+
+TEST_CASE_FIXTURE(TextFixture, "a folder stands for its manifest.csv, and unused columns are mentioned") {
+  write_file(root / "manifest.csv", "path,label,camera\np/0.ppm,cat,a\np/1.ppm,cat,b\n");
+  CHECK(summary() == "set: cat / cat");
+  CHECK_MENTIONS(told, "no column is called domain; not used: camera");
+}
+
+TEST_CASE_FIXTURE(TextFixture, "integer labels are indices; other labels stay text") {
+  summary_of("t.csv", "path,label,split\np/0.ppm,3.0,train\np/1.ppm,01,test\n");
+  CHECK(load().classes == Names{"0", "01", "2", "3"});
+  CHECK(load().labels == std::vector{3, 1});
+  summary_of("t.csv", "path,label,split\np/0.ppm,007,train\np/1.ppm,1e3,train\np/2.ppm,NA,test\n");
+  CHECK(load().classes == Names{"1e3", "007", "NA"});
+  CHECK_MENTIONS(told, "t.csv:3: the label '1e3' is not an integer");
+}
+
+TEST_CASE_FIXTURE(TextFixture, "lists") {
+  write_file(root / "my_site_test.txt", "p/2.ppm 1\n");
+  CHECK(summary_of("my_site_train.txt", "# all\n\"my p/0.ppm\"\t0\np/0.ppm   1 \n") == "my_site: my p p / p");
+  CHECK(summary_of("my_site_train.txt", "p/0.ppm 0\np/1.ppm 1\n") == "my_site: 0 1 / 1");
+  CHECK(summary_of("my_site_train.txt", "my p/0.ppm 1\np/0.ppm 0\n") == "my_site: 1 0 / 1");
+  CHECK_MENTIONS(told, "my_site_train.txt:2: 'p' has the label 0 here, but 1 in");
+  CHECK_ERROR(summary_of("my_site_train.txt", "p/0.ppm 0\n\np/1.ppm\n"), "train.txt:3: 'p/1.ppm' is not a path, a");
+  CHECK_ERROR(summary_of("my_site_train.txt", "p/0.ppm 0\nmy p/1.ppm\n"), "train.txt:2: the line ends in 'p/1.ppm'");
+  CHECK(summary_of("train.txt", "p/0.ppm cat\np/1.ppm cat\n") == "set: cat / cat");
+}
+
+TEST_CASE_FIXTURE(Fixture, "arrays are read in any order of axes and bytes") {
+  // Two pictures of 2x1 pixels.
+  const std::string expected = "abcdefghijkl";
+  write_file(root / "day_labels.npy", npy_file(">i2", "2, 1", "\0\2\0\2"s));
+  const auto pixels_of = [&](const std::string& array) {
+    write_file(root / "day.npy", array);
+    const Dataset dataset = load();
+    CHECK(dataset.size == ImageSize{2, 1});
+    CHECK(dataset.labels == std::vector{2, 2});
+    return std::string(reinterpret_cast<const char*>(dataset.picture(0)), expected.size());
+  };
+  CHECK(pixels_of(npy_file("|u1", "2, 1, 2, 3", expected)) == expected);
+  CHECK(pixels_of(npy_file("|u1", "2L, 3L, 1L, 2L", "adbecfgjhkil")) == expected);
+  CHECK(pixels_of(npy_file("|u1", "2, 1, 2, 3", "agdjbhekcifl", "True")) == expected);
+  CHECK(pixels_of(npy_file("|u1", "2, 1, 2", "abcd")) == "aaabbbcccddd");
+
+  CHECK_ERROR(pixels_of(npy_file("<f4", "2, 1, 1", "12345678")), "day.npy holds the type '<f4'");
+  CHECK_ERROR(pixels_of(npy_file("|u1", "2, 6", expected)), "day.npy holds 2x6 of uint8");
+  CHECK_ERROR(pixels_of(npy_file("|u1", "2, 2, 2, 3", expected)), "day.npy is cut short");
+  CHECK_ERROR(pixels_of(npy_file("|u1", "4294967296, 4294967296, 1", "")), "day.npy is cut short");
+  CHECK_ERROR(pixels_of("\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s), "header is over the limit");
+  write_file(root / "day_labels.npy", npy_file("|i1", "2,", "\1\xFF"));
+  CHECK_ERROR(pixels_of(npy_file("|u1", "2, 1, 2", "abcd")), "day_labels.npy#1: an integer label");
+  write_file(root / "night.npy", npy_file("|u1", "2, 1, 2", "abcd"));
+  CHECK_ERROR(load(), "night.npy has no labels.npy or night_labels.npy");
+}
+
+TEST_CASE_FIXTURE(Fixture, "CIFAR-100 becomes five domains of twenty classes") {
+  std::string records, names;
+  for (int fine = 99; fine >= 0; --fine) {
+    records += {static_cast<char>(fine % 20), static_cast<char>(fine)};
+    for (const int plane : {fine, 0, 200}) records.append(1024, static_cast<char>(plane));
+  }
+  for (int coarse = 20; coarse > 0; --coarse) names += fmt::format("name{}\n", coarse);
+  write_file(root / "coarse_label_names.txt", names + "\n");
+  write_file(root / "train.bin", records);
+  write_file(root / "test.bin", records);
+  request.domains = {"domain4", "domain1"};
+  request.image_size = {8, 4};
+
+  const Dataset dataset = load();
+  CHECK(dataset.classes[0] == "name20");
+  REQUIRE(dataset.rows() == 80);
+  for (const auto& [index, first_fine] : {std::pair{0, 60}, {1, 0}}) {
+    CHECK(dataset.domains[index].test.size() == 20);
+    for (const int32_t row : dataset.domains[index].train) {
+      CHECK(mark_of(dataset, row) == first_fine + dataset.labels[row]);
+      CHECK(dataset.picture(row)[8 * 4 * 3 - 1] == std::byte{200});
+    }
+  }
+  write_file(root / "test.bin", records.substr(1));
+  CHECK_ERROR(load(), "test.bin is cut short");
+}
+
+TEST_CASE_FIXTURE(Fixture, "CIFAR-100's pickles are answered with the right download") {
+  for (const char* name : {"train", "test", "meta"}) write_file(root / name, "\x80\2");
+  CHECK_ERROR(load(), "cifar-100-binary.tar.gz");
+}
+
+}  // namespace
+}  // namespace holdfast::testing
