@@ -8,10 +8,17 @@ option(HOLDFAST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanit
 option(HOLDFAST_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)
+include(cmake/OneDnn.cmake)
+include(cmake/Cuda.cmake)
 
 # Each layer may use only those before it.
 add_subdirectory(kernels)
+add_subdirectory(engine)
 add_subdirectory(data)
+add_subdirectory(data/device)
+add_subdirectory(methods)
+add_subdirectory(bench)
+add_subdirectory(tools)
 
 if(HOLDFAST_TESTS)
   enable_testing()

@@ -9,12 +9,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(holdfast_settings INTERFACE)
 target_compile_features(holdfast_settings INTERFACE cxx_std_20)
 target_include_directories(holdfast_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(holdfast_settings INTERFACE fmt::fmt OpenMP::OpenMP_CXX)
+target_compile_definitions(holdfast_settings INTERFACE HOLDFAST_VERSION="${PROJECT_VERSION}")
 
 # Designated initialisers leave fields out on purpose. Wide vectors never cross a call, so their ABI does not matter.
 set(flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi -ffp-contract=fast -fno-math-errno)

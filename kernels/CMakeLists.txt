@@ -1,1 +1,19 @@
 holdfast_library(common SOURCES common/files.cpp common/host_memory.cpp)
+
+holdfast_library(kernels
+  SOURCES batch_norm_cpu.cpp convolution_cpu.cpp matmul_cpu.cpp cpu/cpu.cpp cpu/direct_convolution.cpp cpu/gemm.cpp
+  USES holdfast_common)
+target_compile_definitions(holdfast_kernels PUBLIC HOLDFAST_HAS_CUDA=$<BOOL:${HOLDFAST_HAS_CUDA}>
+                                                   HOLDFAST_HAS_ONEDNN=$<BOOL:${HOLDFAST_HAS_ONEDNN}>)
+
+if(HOLDFAST_HAS_ONEDNN)
+  target_sources(holdfast_kernels PRIVATE cpu/onednn.cpp)
+  target_link_libraries(holdfast_kernels PRIVATE holdfast_onednn)
+endif()
+
+if(HOLDFAST_HAS_CUDA)
+  target_sources(holdfast_kernels PRIVATE cuda/convolution_plans.cpp cuda/cublas.cpp cuda/cuda.cpp cuda/cudnn.cpp
+                                          cuda/shared_library.cpp)
+  holdfast_cuda_sources(holdfast_kernels batch_norm.cu loops.cu losses.cu)
+  target_link_libraries(holdfast_kernels PUBLIC holdfast_cuda_runtime)
+endif()

@@ -32,7 +32,7 @@ std::string read_file(const std::filesystem::path& path) {
   return bytes;
 }
 
-void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces) {
+void replace_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces) {
   const std::string partial = fmt::format("{}.{}.partial", path.string(), getpid());
   const File file(std::fopen(partial.c_str(), "wb"));
   bool written = file != nullptr;

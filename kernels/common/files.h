@@ -2,16 +2,16 @@
 #pragma once
 
 #include <filesystem>
-#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace holdfast {
 
 std::string read_file(const std::filesystem::path& path);
 
 // Writes beside `path`, syncs and renames, so that a crash or a full disk leaves the previous file whole.
-void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
+void replace_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
 
 // Where holdfast keeps what it can make again: $HOLDFAST_CACHE, $XDG_CACHE_HOME/holdfast or ~/.cache/holdfast.
 // Empty if none of those variables is set.

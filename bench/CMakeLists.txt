@@ -1,0 +1,1 @@
+holdfast_library(bench SOURCES step.cpp USES holdfast_training)

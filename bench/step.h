@@ -1,0 +1,40 @@
+// Times a method's real steps, through the same Learner as training: on random pictures, in the second domain, with a
+// full replay memory to which every step that may do so offers its batch.
+#pragma once
+
+#include <optional>
+
+#include "bench/timing.h"
+#include "data/dataset.h"
+#include "engine/options.h"
+#include "engine/program.h"
+
+namespace holdfast::bench {
+
+struct StepOptions {
+  std::optional<ImageSize> image_size = ImageSize{32, 32};
+  int classes = 20, steps = 0;
+  std::string stage;
+  bool profile = false;
+
+  void declare(OptionList& list);
+};
+
+struct StageTiming {
+  std::string stage;
+  int images;  // new pictures per step
+  int steps;
+  Timing timing;
+  Profile profile;  // of one step, if asked for
+};
+
+struct StepReport {
+  std::string what, device, precision;
+  int threads;
+  size_t peak_memory_bytes;  // the process's on the CPU, the card's on a GPU
+  std::vector<StageTiming> stages;
+};
+
+StepReport time_steps(const Settings& settings);
+
+}  // namespace holdfast::bench

@@ -1,0 +1,55 @@
+# Sets HOLDFAST_HAS_CUDA, and defines holdfast_cuda_runtime and holdfast_cuda_sources().
+# Only CUDA's static runtime is linked; cuDNN and cuBLAS are opened at run time.
+
+set(HOLDFAST_HAS_CUDA OFF)
+if(HOLDFAST_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+  find_package(Python3 QUIET COMPONENTS Interpreter)
+  find_path(CUDNN_INCLUDE_DIR cudnn.h PATH_SUFFIXES include
+            HINTS ${CUDNN_ROOT} ${CUDAToolkit_INCLUDE_DIRS} PATHS ${Python3_SITELIB}/nvidia/cudnn)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND CUDNN_INCLUDE_DIR)
+    set(HOLDFAST_HAS_CUDA ON)
+  elseif(HOLDFAST_CUDA STREQUAL "AUTO")
+    message(STATUS "holdfast: the CUDA back end needs nvcc 12 or later and cuDNN 9.8 or later (-DCUDNN_ROOT=FOLDER)")
+  else()
+    message(FATAL_ERROR "HOLDFAST_CUDA is ${HOLDFAST_CUDA}, but nvcc (12 or later) or cudnn.h was not found")
+  endif()
+endif()
+message(STATUS "holdfast: CUDA ${HOLDFAST_HAS_CUDA}")
+if(NOT HOLDFAST_HAS_CUDA)
+  return()
+endif()
+
+add_library(holdfast_cuda_runtime INTERFACE)
+target_include_directories(holdfast_cuda_runtime SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
+target_link_libraries(holdfast_cuda_runtime INTERFACE ${CMAKE_DL_LIBS})
+target_compile_definitions(holdfast_cuda_runtime INTERFACE HOLDFAST_CUDNN_FOLDER="${CUDNN_INCLUDE_DIR}/../lib"
+                                                           HOLDFAST_CUBLAS_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
+
+if(HOLDFAST_CUDA STREQUAL "ON_CPU")
+  add_subdirectory(tests/cuda_on_cpu)
+  target_link_libraries(holdfast_cuda_runtime INTERFACE holdfast_cuda_on_cpu)
+else()
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+      list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+    endif()
+  endif()
+  if(NOT CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+  endif()
+  enable_language(CUDA)
+  target_link_libraries(holdfast_cuda_runtime INTERFACE CUDA::cudart_static)
+  # CMake 3.25 silently drops CMAKE_CUDA_STANDARD 20.
+  set(flags -std=c++20 --expt-relaxed-constexpr $<$<BOOL:${HOLDFAST_WERROR}>:-Werror=all-warnings> -lineinfo)
+  target_compile_options(holdfast_cuda_runtime INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+endif()
+
+function(holdfast_cuda_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(HOLDFAST_CUDA STREQUAL "ON_CPU")
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX
+                                COMPILE_OPTIONS "-I${PROJECT_SOURCE_DIR}/tests/cuda_on_cpu/include")
+  endif()
+endfunction()

@@ -1,0 +1,33 @@
+// A data set's pictures where steps can read them: resident on the device as bytes, or streamed through each step's
+// pinned input where they would crowd it.
+#pragma once
+
+#include "data/dataset.h"
+#include "engine/step.h"
+
+namespace holdfast {
+
+// Some rows of a tensor of 8-bit pictures. `rows` and `labels` are inputs of the step, so the host can read them too.
+struct Batch {
+  std::string_view name;  // keys its random augmentation
+  Tensor pixels, rows, labels;
+
+  int64_t size() const { return rows.size(); }
+};
+
+class PictureStore {
+ public:
+  enum class Placement { automatic, streamed };
+
+  // `data` must outlive it.
+  PictureStore(Device& device, const Dataset& data, Placement placement = Placement::automatic);
+
+  bool is_streamed() const { return !resident_.exists(); }
+  Batch batch(Step& step, std::span<const int32_t> rows) const;
+
+ private:
+  const Dataset& data_;
+  Buffer resident_;
+};
+
+}  // namespace holdfast

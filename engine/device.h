@@ -1,0 +1,66 @@
+// Where steps run: memory, copies and kernels, in one queue. On a GPU the queue runs behind the host.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/kernel_type.h"
+#include "kernels/common/dtype.h"
+#include "kernels/common/host_memory.h"
+#include "kernels/cpu/settings.h"
+
+namespace holdfast {
+
+struct DeviceInfo {
+  std::string name;         // "cpu", "cuda:0"
+  std::string description;  // what it is, and the libraries it uses
+  bool is_gpu = false;
+  bool has_bf16 = false;     // in hardware
+  int threads = 0;           // on the CPU
+  int channel_multiple = 8;  // a network pads its layers to this
+  int image_channels = 3;    // and the pictures to this
+};
+
+constexpr MemoryPurpose kStagingPurpose{"a step's inputs and results", "lower --batch-size or --image-size"};
+
+class Device {
+ public:
+  // A point in the queue.
+  class Marker {
+   public:
+    virtual ~Marker() = default;
+    virtual void place() = 0;
+    virtual void wait() = 0;  // returns at once if it was never placed
+  };
+
+  virtual ~Device() = default;
+
+  const DeviceInfo& info() const { return info_; }
+  virtual size_t free_memory() const = 0;
+  virtual std::shared_ptr<std::byte> allocate(size_t bytes, MemoryPurpose purpose) = 0;
+  // Host memory that copy() can use without waiting.
+  virtual std::shared_ptr<std::byte> allocate_staging(size_t bytes) = 0;
+
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;  // either may be on the host
+  virtual void fill(void* to, uint8_t byte, size_t bytes) = 0;
+  virtual size_t prepare(const KernelType& type, const void* kernel) = 0;
+  virtual void run(const KernelType& type, const void* kernel, std::byte* workspace) = 0;
+  // Something that queues the same work as `enqueue` in one call; empty where that would be no faster.
+  virtual std::function<void()> capture(const std::function<void()>& enqueue) = 0;
+  virtual std::unique_ptr<Marker> make_marker() = 0;
+  virtual void synchronize() = 0;
+
+ protected:
+  DeviceInfo info_;
+};
+
+std::unique_ptr<Device> open_cpu(const kernels::CpuSettings& settings);
+// Throws, naming the cause, if this build or this machine cannot use that card.
+std::unique_ptr<Device> open_cuda(int ordinal);
+
+// For `holdfast info`: a line per GPU library and per card, saying what was found or why not.
+std::vector<std::string> describe_cuda();
+
+}  // namespace holdfast

@@ -1,0 +1,37 @@
+#include "engine/nn/optimizer.h"
+
+#include "engine/emit.h"
+#include "kernels/flat.h"
+
+namespace holdfast {
+
+Sgd::Sgd(Device& device, int64_t size, double momentum) : momentum_(static_cast<float>(momentum)) {
+  if (momentum != 0) velocity_ = Buffer(device, {size}, DType::f32, {"the optimiser", "lower --width, or use --momentum 0"});
+}
+
+void Sgd::update(const Gradient& gradient, double rate) const {
+  Step& step = gradient.parameters.step();
+  const Tensor fed_rate = step.scalar(rate), velocity = step.tensor(velocity_);
+  for (const auto& [at, values] : gradient.pieces()) {
+    const Tensor parameters = gradient.parameters.part(at, values.shape());
+    emit(step, kernels::SgdUpdate{.count = values.size(),
+                                  .momentum = momentum_,
+                                  .gradient_dtype = values.dtype(),
+                                  .rate = fed_rate.in(),
+                                  .gradient = values.in(),
+                                  .velocity = velocity.slice(parameters.elements()).out(),
+                                  .parameters = parameters.out()});
+  }
+}
+
+void Sgd::reset_velocity() {
+  if (velocity_.exists()) velocity_.clear();
+}
+
+void blend(const Tensor& average, const Tensor& values, double decay) {
+  values.require_shape("blend", average.shape());
+  Step& step = average.step();
+  emit(step, kernels::MovingAverage{average.size(), step.scalar(1 - decay).in(), values.in(), average.out()});
+}
+
+}  // namespace holdfast

@@ -1,0 +1,26 @@
+// What changes flat parameters: SGD, and exponential moving averages.
+#pragma once
+
+#include "engine/step.h"
+
+namespace holdfast {
+
+// v = momentum v + g;  p -= rate v.  No weight decay, dampening or Nesterov.
+class Sgd {
+ public:
+  // For one flat buffer of `size` parameters.
+  Sgd(Device& device, int64_t size, double momentum);
+
+  // Parameters outside the gradient's pieces keep both their value and their velocity.
+  void update(const Gradient& gradient, double rate) const;
+  void reset_velocity();
+
+ private:
+  float momentum_;
+  Buffer velocity_;  // none without momentum
+};
+
+// average = decay average + (1 - decay) values.
+void blend(const Tensor& average, const Tensor& values, double decay);
+
+}  // namespace holdfast

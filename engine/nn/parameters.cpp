@@ -1,0 +1,74 @@
+#include "engine/nn/parameters.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "kernels/common/error.h"
+
+namespace holdfast {
+namespace {
+
+// visit(index in the file's layout, index in the flat buffer) for each value. Vectors and matrices are filters of 1x1.
+template <class Visit>
+void for_each_value(const Parameters::Entry& entry, const Visit& visit) {
+  const Shape &saved = entry.saved_shape, &placed = entry.slot.shape;
+  const int64_t taps = saved[2] * saved[3], padded_inputs = placed.row_size() / taps;
+  for (int64_t out = 0, index = 0; out < saved[0]; ++out) {
+    for (int64_t in = 0; in < saved[1]; ++in) {
+      for (int64_t tap = 0; tap < taps; ++tap) visit(index++, entry.slot.offset + (out * taps + tap) * padded_inputs + in);
+    }
+  }
+}
+
+std::vector<float> checked_values(const TensorFile& file, const Parameters::Entry& entry) {
+  const HostTensor& tensor = file.at(entry.name);
+  const auto wanted = entry.saved_shape.extents();
+  if (!std::equal(wanted.begin(), wanted.end(), tensor.shape.begin(), tensor.shape.end())) {
+    fail(ErrorKind::data, "{}: {} has the shape [{}], but this network needs {}", file.origin, entry.name,
+         fmt::join(tensor.shape, ", "), entry.saved_shape.to_string());
+  }
+  if (!tensor.is_floating()) fail(ErrorKind::data, "{}: {} is of type {}, not floating-point", file.origin, entry.name, tensor.dtype);
+  std::vector<float> values = tensor.floats();
+  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
+    fail(ErrorKind::data, "{}: {} holds values that are not finite", file.origin, entry.name);
+  }
+  return values;
+}
+
+}  // namespace
+
+Parameters::Slot Parameters::add(std::string name, const Shape& saved_shape, const Shape& device_shape) {
+  entries_.push_back({std::move(name), saved_shape, {size_, device_shape}});
+  size_ += device_shape.size();
+  return entries_.back().slot;
+}
+
+void Parameters::allocate(Device& device) { buffer_ = Buffer(device, {size_}, DType::f32, {"the network", "lower --width"}); }
+
+int64_t Parameters::count() const {
+  int64_t total = 0;
+  for (const Entry& entry : entries_) total += entry.saved_shape.size();
+  return total;
+}
+
+void Parameters::load(const TensorFile& file, const std::function<std::vector<float>(const Entry&)>& initial) {
+  std::vector<float> flat(size_);
+  for (const Entry& entry : entries_) {
+    std::vector<float> values = file.find(entry.name) == nullptr ? initial(entry) : std::vector<float>();
+    if (values.empty()) values = checked_values(file, entry);
+    for_each_value(entry, [&](int64_t saved, int64_t placed) { flat[placed] = values[saved]; });
+  }
+  buffer_.upload(std::as_bytes(std::span(flat)));
+}
+
+void Parameters::save(TensorFile& file) const {
+  const std::vector<float> flat = buffer_.download<float>();
+  for (const Entry& entry : entries_) {
+    std::vector<float> values(entry.saved_shape.size());
+    for_each_value(entry, [&](int64_t saved, int64_t placed) { values[saved] = flat[placed]; });
+    file.tensors[entry.name] = HostTensor::of_floats(entry.saved_shape.extents(), values);
+  }
+}
+
+}  // namespace holdfast

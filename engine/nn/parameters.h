@@ -1,0 +1,46 @@
+// Named ranges of one flat fp32 buffer, so that an optimiser or an average is one kernel over all of them.
+//
+// Files hold each tensor as torchvision does. On the device filters are [out, height, width, in], and channels may be
+// padded. The padding is zero and gets a zero gradient, so it stays zero and changes no result.
+#pragma once
+
+#include "engine/step.h"
+#include "engine/tensor_file.h"
+
+namespace holdfast {
+
+class Parameters {
+ public:
+  struct Slot {
+    int64_t offset = 0;
+    Shape shape;  // on the device
+
+    Tensor in(const Tensor& flat) const { return flat.part(offset, shape); }
+  };
+  struct Entry {
+    std::string name;
+    Shape saved_shape;
+    Slot slot;
+  };
+
+  // All add() calls come before allocate().
+  Slot add(std::string name, const Shape& saved_shape, const Shape& device_shape);
+  void allocate(Device& device);
+
+  int64_t size() const { return size_; }  // with padding
+  int64_t count() const;                  // without
+  std::span<const Entry> entries() const { return entries_; }
+  Tensor flat(Step& step) const { return step.tensor(buffer_); }
+  void copy_from(const Parameters& other) { buffer_.copy_from(other.buffer_); }
+
+  // Takes each tensor from `file`, or from initial(entry) where that gives values and the file has none.
+  void load(const TensorFile& file, const std::function<std::vector<float>(const Entry&)>& initial);
+  void save(TensorFile& file) const;
+
+ private:
+  std::vector<Entry> entries_;
+  int64_t size_ = 0;
+  Buffer buffer_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,89 @@
+// Options are declared once, beside their field. The list drives the flags, the config file, --help and results.json.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace holdfast {
+
+// What the user wrote, by option name, before anything is known about the options.
+using Settings = std::map<std::string, std::string, std::less<>>;
+
+class Option {
+ public:
+  using Value = std::variant<int64_t, double, std::string>;
+
+  Option& at_least(double bound);
+  Option& above(double bound);
+  Option& at_most(double bound);
+  Option& below(double bound);
+  // For --help, where the default is worked out later and the field's first value would mislead.
+  Option& by_default(std::string description);
+
+  std::string default_text() const;
+
+  std::string name, help, kind;  // kind: "INT", "a|b"
+  std::function<Value()> get;
+  bool given = false;
+
+ private:
+  friend class OptionList;
+
+  template <class Number>
+  Number parse_number(std::string_view text) const;
+
+  std::function<void(const Option&, std::string_view)> parse_;
+  std::string default_;
+  double low_ = -std::numeric_limits<double>::infinity(), high_ = std::numeric_limits<double>::infinity();
+  bool low_allowed_ = true, high_allowed_ = true;
+};
+
+// It refers to the fields, which must outlive it.
+class OptionList {
+ public:
+  Option& add(std::string name, int& field, std::string help);
+  Option& add(std::string name, int64_t& field, std::string help);
+  Option& add(std::string name, double& field, std::string help);
+  Option& add(std::string name, std::string& field, std::string help);
+  // An enum or bool, whose values 0, 1, ... have these names.
+  template <class Choice>
+  Option& add(std::string name, Choice& field, std::vector<std::string> names, std::string help) {
+    return add_choice(std::move(name), std::move(names), std::move(help), [&field] { return static_cast<size_t>(field); },
+                      [&field](size_t index) { field = static_cast<Choice>(index); });
+  }
+  // Any other type. `parse` returns false for text that is not of the `kind`.
+  Option& add(std::string name, std::string kind, std::string help, std::function<bool(std::string_view)> parse,
+              std::function<std::string()> print);
+
+  const std::deque<Option>& options() const { return options_; }
+  bool has(std::string_view name) const;
+  const Option& at(std::string_view name) const;
+  bool given(std::string_view name) const { return at(name).given; }
+
+  // Throws, naming the option, for a bad value; and for an unknown name, naming the nearest.
+  void set(std::string_view name, std::string_view text);
+  void apply(const Settings& settings);
+  // A default that depends on the data or on other options. It yields to a value that was given.
+  void suggest(std::string_view name, std::string_view text);
+  void suggest(std::string_view name, double value);
+
+ private:
+  template <class Number>
+  Option& add_number(std::string name, Number& field, std::string help);
+  Option& add_choice(std::string name, std::vector<std::string> names, std::string help, std::function<size_t()> get,
+                     std::function<void(size_t)> set);
+  Option& append(std::string name, std::string kind, std::string help);
+
+  std::deque<Option> options_;
+};
+
+// The candidate with the fewest letters to change.
+std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
+
+}  // namespace holdfast

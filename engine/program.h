@@ -1,0 +1,60 @@
+// A recording made ready to run: dead ops dropped, library plans built, memory planned, pointers filled in.
+#pragma once
+
+#include <map>
+
+#include "engine/device.h"
+#include "engine/planner.h"
+#include "engine/recording.h"
+
+namespace holdfast {
+
+constexpr MemoryPurpose kStepPurpose{"one step", "lower --batch-size, --image-size, --width or --buffer-size"};
+
+// The memory that an Executor's Programs share.
+struct StepMemory {
+  std::byte *arena = nullptr, *feed = nullptr, *output = nullptr;
+  bool operator==(const StepMemory&) const = default;
+};
+
+struct KernelTime {
+  int64_t launches = 0;
+  double seconds = 0;
+};
+using Profile = std::map<std::string, KernelTime>;
+
+class Program {
+ public:
+  Program(Device& device, Recording recording);
+
+  const Recording& recording() const { return recording_; }
+  size_t arena_bytes() const { return plan_.bytes; }
+
+  // The first run goes op by op, which warms the libraries. With `as_graph` the second is captured, and then replayed.
+  void run(const StepMemory& memory, bool as_graph);
+  // Op by op, waiting for each and adding its time to `profile`.
+  void run_timed(const StepMemory& memory, Profile& profile);
+  // For finding faults: every temporary in an allocation of its own, filled with NaN beforehand.
+  void run_isolated(const StepMemory& memory);
+
+ private:
+  void find_live_ops();
+  void bind(const StepMemory& memory, const std::function<std::byte*(size_t lifetime)>& address_of);
+  void bind_to_arena(const StepMemory& memory);
+  void run_op(size_t live_op);
+  void run_ops();
+
+  Device& device_;
+  Recording recording_;
+  std::vector<Recording::Op> live_ops_;
+  std::vector<Lifetime> lifetimes_;  // one per block, then one per live op for its workspace
+  MemoryPlan plan_;
+
+  StepMemory bound_to_;
+  std::vector<std::byte> kernels_;
+  std::vector<std::byte*> workspaces_;
+  int64_t runs_ = 0;
+  std::function<void()> graph_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,79 @@
+#include "engine/runtime.h"
+
+#include <omp.h>
+
+#include <charconv>
+#include <fstream>
+
+#include "kernels/common/error.h"
+
+namespace holdfast {
+namespace {
+
+// Which card `device` names, if it names one.
+std::optional<int> cuda_ordinal(std::string_view device) {
+  if (device == "cuda") return 0;
+  if (!device.starts_with("cuda:")) return std::nullopt;
+  int ordinal = -1;
+  const char* end = device.data() + device.size();
+  return std::from_chars(device.data() + 5, end, ordinal).ptr == end && ordinal >= 0 ? std::optional(ordinal) : std::nullopt;
+}
+
+std::unique_ptr<Device> open_device(const RuntimeOptions& options, std::string& why_not_gpu) {
+  if (options.device != "cpu") {
+    try {
+      return open_cuda(cuda_ordinal(options.device).value_or(0));
+    } catch (const Error& error) {
+      if (options.device != "auto") fail(error.kind(), "--device {}: {}", options.device, error.what());
+      why_not_gpu = error.what();
+    }
+  }
+  return open_cpu({.threads = options.threads});
+}
+
+DType choose_dtype(RuntimeOptions::Precision precision, const DeviceInfo& device) {
+  using Precision = RuntimeOptions::Precision;
+  if (precision == Precision::automatic) return device.has_bf16 ? DType::bf16 : DType::f32;
+  if (precision == Precision::bf16 && device.is_gpu && !device.has_bf16) {
+    fail(ErrorKind::usage, "--precision bf16 needs a GPU of sm_80 or later, and this is {}", device.description);
+  }
+  return precision == Precision::bf16 ? DType::bf16 : DType::f32;
+}
+
+}  // namespace
+
+int RuntimeOptions::default_threads() {
+  // A container may see every core of its host while it is allowed the time of two.
+  int64_t quota = 0, period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) return omp_get_max_threads();
+  return static_cast<int>(std::clamp<int64_t>(ceil_div(quota, period), 1, omp_get_max_threads()));
+}
+
+void RuntimeOptions::declare(OptionList& list) {
+  const auto parse_device = [this](std::string_view text) {
+    device = text;
+    return text == "auto" || text == "cpu" || cuda_ordinal(text).has_value();
+  };
+  list.add("device", "auto|cpu|cuda|cuda:N", "where to run; auto takes a GPU if it can", parse_device, [this] { return device; });
+  list.add("precision", precision, {"auto", "fp32", "bf16"}, "of activations; auto is bf16 where the hardware has it");
+  list.add("threads", threads, "CPU threads").at_least(1).at_most(1024).by_default("all cores");
+  list.add("cuda-graphs", executor.graphs, {"off", "on"}, "replay each step as one CUDA graph");
+  list.add("isolate-temporaries", executor.isolate_temporaries, {"off", "on"},
+           "for debugging: allocate each temporary alone, filled with NaN");
+}
+
+Runtime::Runtime(const RuntimeOptions& options)
+    : device_(open_device(options, why_not_gpu_)),
+      dtype_(choose_dtype(options.precision, device_->info())),
+      executor_(*device_, options.executor) {}
+
+Runtime::Runtime(std::unique_ptr<Device> device, DType dtype, const ExecutorSettings& settings)
+    : device_(std::move(device)), dtype_(dtype), executor_(*device_, settings) {}
+
+std::string Runtime::describe() const {
+  const DeviceInfo& info = device_->info();
+  return fmt::format("{} ({}) in {}{}", info.name, info.description, name_of(dtype_),
+                     why_not_gpu_.empty() ? "" : "; no GPU, because " + why_not_gpu_);
+}
+
+}  // namespace holdfast

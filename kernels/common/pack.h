@@ -1,0 +1,63 @@
+// Eight neighbouring values, moved with 16-byte accesses. Channel counts are padded to a multiple of
+// eight, so kernels that work in packs have no ragged end.
+#pragma once
+
+#ifdef __CUDACC__
+#include <cuda_bf16.h>
+#endif
+
+#include "kernels/common/dtype.h"
+
+namespace holdfast::kernels {
+
+constexpr int kPack = 8;
+
+// A loop over the lanes of a pack, unrolled so that the pack stays in registers.
+#define HF_LANES(lane) HF_UNROLL for (int lane = 0; lane < kPack; ++lane)
+
+struct alignas(16) [[gnu::may_alias]] Pack {
+  float lanes[kPack];
+
+  HF_HD float& operator[](int lane) { return lanes[lane]; }
+  HF_HD float operator[](int lane) const { return lanes[lane]; }
+};
+
+struct alignas(16) [[gnu::may_alias]] Bf16Pack {
+  uint32_t pairs[kPack / 2];
+
+  HF_HD float operator[](int lane) const {
+    return reinterpret<float>(lane % 2 == 0 ? pairs[lane / 2] << 16 : pairs[lane / 2] & 0xFFFF0000);
+  }
+};
+
+HF_HD Pack load_pack(const float* values) { return *reinterpret_cast<const Pack*>(values); }
+HF_HD Bf16Pack load_pack(const Bf16* values) { return *reinterpret_cast<const Bf16Pack*>(values); }
+
+HF_HD void store_pack(float* values, const Pack& pack) { *reinterpret_cast<Pack*>(values) = pack; }
+
+HF_HD void store_pack(Bf16* values, const Pack& pack) {
+  Bf16Pack narrow;
+  HF_UNROLL for (int pair = 0; pair < kPack / 2; ++pair) {
+#ifdef __CUDA_ARCH__
+    narrow.pairs[pair] = reinterpret<uint32_t>(__nv_bfloat162_raw(__floats2bfloat162_rn(pack[2 * pair], pack[2 * pair + 1])));
+#else
+    narrow.pairs[pair] = Bf16(pack[2 * pair]).bits | uint32_t{Bf16(pack[2 * pair + 1]).bits} << 16;
+#endif
+  }
+  *reinterpret_cast<Bf16Pack*>(values) = narrow;
+}
+
+HF_HD Pack load_pack(const void* values, DType dtype, int64_t index) {
+  if (dtype == DType::f32) return load_pack(static_cast<const float*>(values) + index);
+  const Bf16Pack narrow = load_pack(static_cast<const Bf16*>(values) + index);
+  Pack pack;
+  HF_LANES(lane) pack[lane] = narrow[lane];
+  return pack;
+}
+
+HF_HD void store_pack(void* values, DType dtype, int64_t index, const Pack& pack) {
+  if (dtype == DType::f32) return store_pack(static_cast<float*>(values) + index, pack);
+  store_pack(static_cast<Bf16*>(values) + index, pack);
+}
+
+}  // namespace holdfast::kernels

@@ -1,0 +1,76 @@
+// What CPU kernels run in: an instruction set, OpenMP's threads (which oneDNN shares) and the current op's workspace.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "kernels/cpu/simd.h"
+
+namespace holdfast::kernels {
+
+class OneDnn;
+
+class Cpu {
+ public:
+  explicit Cpu(const CpuSettings& settings);
+
+  int threads() const { return settings_.threads; }
+  InstructionSet instructions() const { return settings_.instructions; }
+  // Channel counts must be a multiple of this.
+  int channel_multiple() const { return instructions() == InstructionSet::avx512 ? 16 : 8; }
+  // Whether bf16 convolutions run on instructions made for them.
+  bool has_bf16() const;
+  std::string description() const;
+  OneDnn* onednn() const { return onednn_.get(); }  // null if not built in, or switched off
+
+  // How many threads `work` elements keep busy for longer than it takes to wake them.
+  int threads_for(int64_t work) const { return static_cast<int>(std::clamp<int64_t>(work / 8192, 1, threads())); }
+
+  // body(simd, part) for each part below `parts`, a thread for each.
+  template <class Body>
+  void in_parallel(int parts, const Body& body) const {
+#pragma omp parallel for schedule(static) num_threads(threads()) if (parts > 1)
+    for (int part = 0; part < parts; ++part) with_simd(instructions(), [&](auto simd) { body(simd, part); });
+  }
+
+  // body(simd, range) for ranges that together cover `items` items of `item_size` elements each.
+  template <class Body>
+  void for_ranges(int64_t items, int64_t item_size, const Body& body) const {
+    const int parts = threads_for(items * item_size);
+    in_parallel(parts, [&](auto simd, int part) { body(simd, Range{0, items}.part(part, parts)); });
+  }
+
+  std::byte* workspace = nullptr;
+
+ private:
+  CpuSettings settings_;
+  std::shared_ptr<OneDnn> onednn_;
+};
+
+// Cuts a workspace into aligned arrays. With no memory behind it, it measures: one function lays out and sizes.
+class Carver {
+ public:
+  explicit Carver(std::byte* memory) : memory_(memory) {}
+
+  float* floats(int64_t count) {
+    std::byte* start = memory_ != nullptr ? memory_ + bytes_ : nullptr;
+    bytes_ += round_up(count * sizeof(float), 64);
+    return reinterpret_cast<float*>(start);
+  }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  std::byte* memory_;
+  size_t bytes_ = 0;
+};
+
+// The workspace that Layout(carver, arguments...) takes.
+template <class Layout, class... Arguments>
+size_t bytes_to_carve(const Arguments&... arguments) {
+  Carver carver(nullptr);
+  [[maybe_unused]] const Layout layout(carver, arguments...);
+  return carver.bytes();
+}
+
+}  // namespace holdfast::kernels

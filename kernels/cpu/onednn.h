@@ -1,0 +1,27 @@
+// Convolutions through oneDNN, behind an interface so that a build can leave the library out.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernels/convolution.h"
+
+namespace holdfast::kernels {
+
+class OneDnn {
+ public:
+  virtual ~OneDnn() = default;
+
+  virtual std::string version() const = 0;
+  virtual bool has_bf16() const = 0;
+  virtual size_t prepare(const ConvolutionTask& task) = 0;
+  virtual void run(const Convolution& convolution, std::byte* workspace) = 0;
+};
+
+#if HOLDFAST_HAS_ONEDNN
+std::unique_ptr<OneDnn> open_onednn(int threads);
+#else
+inline std::unique_ptr<OneDnn> open_onednn(int /*threads*/) { return nullptr; }
+#endif
+
+}  // namespace holdfast::kernels

@@ -1,0 +1,33 @@
+// One cuDNN plan per convolution task: the fastest candidate that gives the right answer.
+//
+// A choice made by timing would change a run's bits from one start to the next, so it is kept in holdfast's cache
+// folder, by card and cuDNN version, where the first entry wins. With no writable cache nothing is timed, and the first
+// right candidate is taken.
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "kernels/cuda/cudnn.h"
+
+namespace holdfast::kernels {
+
+class ConvolutionPlans {
+ public:
+  explicit ConvolutionPlans(Cuda& cuda);
+
+  const Cudnn& cudnn() const { return cudnn_; }
+  // The first call for a task may allocate, launch and wait.
+  const CudnnPlan& plan_for(const ConvolutionTask& task);
+
+ private:
+  CudnnPlan choose(const ConvolutionTask& task);
+  CudnnPlan tune(const ConvolutionTask& task, bool by_time);
+
+  Cuda& cuda_;
+  Cudnn cudnn_;
+  std::filesystem::path cache_;  // empty if there is none
+  std::map<ConvolutionTask, CudnnPlan> plans_;
+};
+
+}  // namespace holdfast::kernels

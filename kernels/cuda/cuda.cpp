@@ -1,0 +1,81 @@
+#include "kernels/cuda/cuda.h"
+
+#include "kernels/common/error.h"
+#include "kernels/cuda/convolution_plans.h"
+#include "kernels/cuda/cublas.h"
+#include "kernels/plain.h"
+
+namespace holdfast::kernels {
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or a later, healthy call would report it again
+  fail(ErrorKind::device, "CUDA failed while {}: {}", doing, cudaGetErrorString(status));
+}
+
+Cuda::Cuda(int ordinal) : ordinal_(ordinal) {
+  int driver = 0, cards = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) fail(ErrorKind::device, "no NVIDIA driver was found");
+  check(cudaGetDeviceCount(&cards), "looking for a GPU");
+  if (ordinal >= cards) fail(ErrorKind::device, "there is no GPU number {}; this machine has {}", ordinal, cards);
+  select();
+  check(cudaGetDeviceProperties(&properties_, ordinal), "reading the GPU's properties");
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  stream_ = {stream, cudaStreamDestroy};
+
+  // A build may hold no code for this card. Find that out now, while the CPU can still be chosen.
+  const auto probe = allocate(sizeof(float), {"a first kernel", "free the GPU"});
+  run(*this, WeightedSum{.count = 1, .dtype = DType::f32, .out = probe.get()});
+  synchronize();
+
+  cublas_ = std::make_unique<Cublas>(stream);
+  convolutions_ = std::make_unique<ConvolutionPlans>(*this);
+}
+
+Cuda::~Cuda() { cudaStreamSynchronize(stream()); }
+
+void Cuda::select() const { check(cudaSetDevice(ordinal_), "selecting the GPU"); }
+
+size_t Cuda::free_memory() const {
+  size_t free = 0, total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for free memory");
+  return free;
+}
+
+std::shared_ptr<std::byte> Cuda::allocate(size_t bytes, MemoryPurpose purpose) const {
+  void* block = nullptr;
+  const cudaError_t status = cudaMalloc(&block, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    fail_out_of_memory("the GPU", bytes, free_memory(), purpose);
+  }
+  check(status, "allocating memory");
+  return {static_cast<std::byte*>(block), cudaFree};
+}
+
+Owned<cudaEvent_t> Cuda::make_event(unsigned flags) const {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "creating an event");
+  return {event, cudaEventDestroy};
+}
+
+Owned<cudaGraphExec_t> Cuda::capture(const std::function<void()>& enqueue) const {
+  check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), "starting a graph");
+  cudaGraph_t graph = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    if (cudaStreamEndCapture(stream(), &graph) == cudaSuccess) cudaGraphDestroy(graph);  // leave the stream usable
+    throw;
+  }
+  check(cudaStreamEndCapture(stream(), &graph), "capturing a graph");
+  const Owned<cudaGraph_t> captured(graph, cudaGraphDestroy);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiateWithFlags(&executable, graph, 0), "instantiating a graph");
+  return {executable, cudaGraphExecDestroy};
+}
+
+void Cuda::synchronize() const { check(cudaStreamSynchronize(stream()), "running a step"); }
+
+}  // namespace holdfast::kernels

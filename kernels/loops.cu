@@ -1,0 +1,33 @@
+// The CUDA form of every kernel that states only its formula.
+#include "kernels/augment.h"
+#include "kernels/cuda/loops.cuh"
+#include "kernels/cuda/spot_check.h"
+#include "kernels/flat.h"
+#include "kernels/plain.h"
+#include "kernels/pooling.h"
+
+namespace holdfast::kernels {
+
+template void run(Cuda&, const Augment&);
+template void run(Cuda&, const MeanGrey&);
+
+template void run(Cuda&, const MaxPool&);
+template void run(Cuda&, const MaxPoolBackward&);
+template void run(Cuda&, const MeanPool&);
+template void run(Cuda&, const MeanPoolBackward&);
+
+template void run(Cuda&, const MovingAverage&);
+template void run(Cuda&, const Cast&);
+template void run(Cuda&, const SgdUpdate&);
+
+template void run(Cuda&, const Binary&);
+template void run(Cuda&, const CopyRows&);
+template void run(Cuda&, const OneHot&);
+template void run(Cuda&, const Reduce&);
+template void run(Cuda&, const Unary&);
+template void run(Cuda&, const WeightedSum&);
+
+template void run(Cuda&, const FillRandom&);
+template void run(Cuda&, const SpotCheck&);
+
+}  // namespace holdfast::kernels

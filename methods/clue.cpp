@@ -1,0 +1,113 @@
+// CLUE (Cai, Liu, Yu and Guo, "Consolidating Learned and Undergoing Experience in Domain-Incremental Classification",
+// ACCV 2022). From the second domain on,
+//
+//   L = CE(new pictures) + lambda_net KL(previous network, this one; new pictures)
+//                        + lambda_data |logits - stored logits|^2 over the whole memory
+//
+// The authors' code departs from their text in several places; docs/methods.md lists them. Both are here.
+#include "methods/common/method.h"
+#include "methods/common/quota_memory.h"
+
+namespace holdfast {
+namespace {
+
+struct ClueOptions final : MethodOptions {
+  Variant variant = Variant::paper;
+  int buffer_size = 200;
+  double lambda_net = 0.8, lambda_data = 0.1, temperature = 2;
+
+  // The paper's values for Digits.
+  ClueOptions() {
+    epochs = 20;
+    batch_size = 128;
+    lr = 0.01;
+    momentum = 0.9;
+  }
+
+  void declare(OptionList& list) override {
+    MethodOptions::declare(list);
+    declare_variant(list, variant);
+    declare_buffer_size(list, buffer_size);
+    list.add("lambda-net", lambda_net, "weight of distillation from the previous network").at_least(0);
+    list.add("lambda-data", lambda_data, "weight of the stored-logit term").at_least(0);
+    list.add("temperature", temperature, "of that distillation").above(0);
+  }
+
+  std::unique_ptr<Method> build(Context& context) const override;
+};
+
+class Clue final : public Method {
+ public:
+  Clue(Context& context, const ClueOptions& options)
+      : Method(context, options),
+        options_(options),
+        published_(options.variant == Variant::published),
+        memory_(context, options.buffer_size, net_.architecture()) {
+    if (options.lambda_net > 0) teacher_ = net_.clone();
+  }
+
+  std::vector<std::string_view> terms() const override { return {"ce", "network", "data"}; }
+
+  std::vector<Epoch> schedule(int domain) const override {
+    std::vector<Epoch> epochs = Method::schedule(domain);
+    for (Epoch& epoch : epochs) epoch.cost = domain == 0 ? 1 : 1.3 + 1.0 * options_.buffer_size / options_.batch_size;
+    return epochs;
+  }
+
+  Loss step(Step& step, const Batch& batch) override {
+    const Replay old = memory_.slots().read(step, "sweep", sweep());
+    const auto [x, x_old] = context_.augment(batch, old);
+    const auto [out, now] = net_.forward(Statistics::batch, x, Pass(x_old, options_.batch_size));
+
+    Loss loss;
+    loss.add("ce", 1, cross_entropy(out.z1, batch.labels));
+    if (old.size() > 0) {
+      // The paper's squared norm sums over the outputs; the code takes their mean.
+      const double outputs = published_ ? 1 : net_.architecture().outputs;
+      loss.add("data", options_.lambda_data * outputs, logit_mse(now.z1, old.z1));
+    }
+    if (teacher_ && context_.position().domain > 0) {
+      const auto [taught] = teacher_->forward(published_ ? Statistics::batch : Statistics::running, x);
+      loss.add("network", options_.lambda_net, logit_kl(out.z1, taught.z1, options_.temperature));
+    }
+    sgd_.update(gradient(loss, net_.parameters(step)), options_.lr);
+    return loss;
+  }
+
+  // The paper records logits once, for the new pictures. The code records them all again after every domain, augmented
+  // and with batch statistics, which also moves the running statistics that evaluation then uses.
+  void end_domain() override {
+    memory_.admit_current_domain();
+    for (auto rest = published_ ? sweep() : memory_.newest(); !rest.empty();) {
+      const auto chunk = rest.first(std::min<size_t>(options_.batch_size, rest.size()));
+      rest = rest.subspan(chunk.size());
+      const Replay stored = memory_.slots().read(context_.begin_closing_step(), "sweep", chunk);
+      const auto [out] = published_ ? net_.forward(Statistics::batch, context_.augment(stored)[0])
+                                    : net_.forward(Statistics::running, context_.pipeline().unaugmented(stored));
+      memory_.slots().write_logits(chunk, out);
+      context_.executor().submit();
+    }
+    if (teacher_) teacher_->copy_from(net_);
+  }
+
+  int64_t parameter_count() const override { return net_.parameter_count() * (teacher_ ? 2 : 1); }
+
+ private:
+  // The whole memory, which goes through the network in passes of a batch each.
+  std::span<const int32_t> sweep() {
+    return memory_.order().first(context_.usable_rows(std::ssize(memory_.order()), options_.batch_size));
+  }
+
+  ClueOptions options_;
+  bool published_;
+  QuotaMemory memory_;
+  std::optional<ResNet> teacher_;
+};
+
+std::unique_ptr<Method> ClueOptions::build(Context& context) const { return std::make_unique<Clue>(context, *this); }
+
+}  // namespace
+
+std::unique_ptr<MethodOptions> clue_options() { return std::make_unique<ClueOptions>(); }
+
+}  // namespace holdfast

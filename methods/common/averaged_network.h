@@ -1,0 +1,35 @@
+// An exponential moving average of a network's weights, updated at a random share of the steps.
+#pragma once
+
+#include "methods/common/context.h"
+
+namespace holdfast {
+
+struct AverageOptions {
+  double rate = 0.045, decay = 0.999;
+
+  void declare(OptionList& list);
+  // The papers' values suit 15,000 steps a domain. In a short run they would leave the average mostly the random
+  // network that it started as.
+  void settle(OptionList& list, int64_t steps_per_domain) const;
+};
+
+class AveragedNetwork {
+ public:
+  enum class Covers { parameters, parameters_and_statistics };
+
+  AveragedNetwork(Context& context, const ResNet& source, const AverageOptions& options, Covers covers)
+      : context_(context), network_(source.clone()), options_(options), covers_(covers) {}
+
+  const ResNet& network() const { return network_; }
+  // After the optimiser's update.
+  void follow(Step& step, const ResNet& source);
+
+ private:
+  Context& context_;
+  ResNet network_;
+  AverageOptions options_;
+  Covers covers_;
+};
+
+}  // namespace holdfast

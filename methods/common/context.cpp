@@ -1,0 +1,66 @@
+#include "methods/common/context.h"
+
+#include <utility>
+
+#include "kernels/common/error.h"
+
+namespace holdfast {
+
+Context::Context(Runtime& runtime, const Dataset& data, Blueprint blueprint, Notice notice)
+    : runtime_(runtime),
+      data_(data),
+      blueprint_(std::move(blueprint)),
+      notice_(std::move(notice)),
+      pictures_(runtime.device(), data, blueprint_.placement),
+      pipeline_(data.size, blueprint_.normalize, runtime.dtype()) {
+  purposes_used_.reserve(32);
+}
+
+void Context::move_to(const Position& position) {
+  position_ = position;
+  purposes_used_.clear();
+}
+
+Step& Context::begin_closing_step() {
+  move_to({position_.domain, Position::kDomainEnd, position_.batch + 1, position_.steps});
+  return executor().begin();
+}
+
+ResNet Context::make_network(int heads) const {
+  Architecture architecture = blueprint_.architecture;
+  architecture.heads = heads;
+  ResNet network(device(), architecture);
+  network.initialize(blueprint_.seed, blueprint_.weights);
+  return network;
+}
+
+Random Context::random(std::string_view purpose, std::string_view detail) {
+  const uint64_t key = hash_text(purpose) + 31 * hash_text(detail);
+  if (std::find(purposes_used_.begin(), purposes_used_.end(), key) != purposes_used_.end()) {
+    fail(ErrorKind::internal, "one step drew twice for '{} {}'; give each draw its own name", purpose, detail);
+  }
+  purposes_used_.push_back(key);
+  return {blueprint_.seed ^ hash_text(detail), purpose, {position_.domain, position_.epoch, position_.batch}};
+}
+
+void Context::augment_into(std::span<Tensor> images, std::span<const Batch* const> batches) {
+  int64_t rows = 0;
+  for (const Batch* batch : batches) rows += batch->size();
+  const Tensor all = pipeline_.allocate(batches[0]->rows.step(), rows);
+  rows = 0;
+  for (size_t i = 0; i < batches.size(); rows += batches[i++]->size()) {
+    images[i] = all.slice({rows, rows + batches[i]->size()});
+    pipeline_.write(images[i], *batches[i], blueprint_.augmentation, random("augment", batches[i]->name));
+  }
+}
+
+int64_t Context::usable_rows(int64_t rows, int64_t pass_rows) {
+  const bool ends_alone = rows > 0 && (rows - 1) % pass_rows == 0;
+  if (!ends_alone || blueprint_.architecture.fewest_rows(data_.size.height, data_.size.width) == 1) return rows;
+  if (!std::exchange(told_of_dropping_, true)) {
+    notice("a pass of one picture is left out, since at this image size BatchNorm would see one value per channel");
+  }
+  return pass_rows == 1 ? 0 : rows - 1;
+}
+
+}  // namespace holdfast

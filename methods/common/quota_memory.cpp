@@ -1,0 +1,44 @@
+#include "methods/common/quota_memory.h"
+
+namespace holdfast {
+
+QuotaMemory::QuotaMemory(Context& context, int capacity, const Architecture& network)
+    : context_(context), slots_(context, capacity, network) {}
+
+void QuotaMemory::admit_current_domain() {
+  Random random = context_.random("quota");
+  const size_t share = slots_.capacity() / (group_sizes_.size() + 1);
+
+  std::vector<int32_t> kept;
+  std::vector<bool> taken(slots_.capacity());
+  std::span<int32_t> rest = order_;
+  for (size_t& size : group_sizes_) {
+    const std::span group = rest.first(size);
+    rest = rest.subspan(size);
+    size = std::min(size, share);
+    random.choose(group, size);
+    for (const int32_t slot : group.first(size)) {
+      kept.push_back(slot);
+      taken[slot] = true;
+    }
+  }
+  order_ = std::move(kept);
+
+  std::vector<int32_t> rows = context_.data().domains[context_.position().domain].train;
+  const size_t count = std::min(rows.size(), slots_.capacity() - group_sizes_.size() * share);
+  random.choose(std::span(rows), count);
+  for (int32_t slot = 0, end = static_cast<int32_t>(order_.size() + count); std::ssize(order_) < end; ++slot) {
+    if (!taken[slot]) order_.push_back(slot);
+  }
+  group_sizes_.push_back(count);
+
+  constexpr size_t kRowsPerCopy = 64;  // a streamed set passes through pinned memory
+  for (size_t first = 0; first < count; first += kRowsPerCopy) {
+    const size_t some = std::min(kRowsPerCopy, count - first);
+    Step& step = context_.begin_closing_step();
+    slots_.write_pictures(newest().subspan(first, some), context_.pictures().batch(step, std::span(rows).subspan(first, some)));
+    context_.executor().submit();
+  }
+}
+
+}  // namespace holdfast

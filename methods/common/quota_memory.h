@@ -1,0 +1,28 @@
+// A replay memory that changes only at the end of a domain, and gives every domain so far an equal share.
+#pragma once
+
+#include "methods/common/replay_slots.h"
+
+namespace holdfast {
+
+class QuotaMemory {
+ public:
+  QuotaMemory(Context& context, int capacity, const Architecture& network);
+
+  ReplaySlots& slots() { return slots_; }
+  // The slots in use, by domain, oldest first.
+  std::span<const int32_t> order() const { return order_; }
+  std::span<const int32_t> newest() const { return order().last(group_sizes_.back()); }
+
+  // With k domains, each earlier one keeps a uniform sample of at most capacity / k, and the current one takes up to
+  // the remainder. Its pictures are stored; their logits are the caller's to write.
+  void admit_current_domain();
+
+ private:
+  Context& context_;
+  ReplaySlots slots_;
+  std::vector<int32_t> order_;
+  std::vector<size_t> group_sizes_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,33 @@
+// The storage under a replay memory: slots of an un-augmented picture, its label, and logits of up to two heads.
+// Pictures and logits stay on the device. Which slot holds what is decided on the host, by the classes built on this.
+#pragma once
+
+#include "methods/common/context.h"
+
+namespace holdfast {
+
+struct Replay : Batch {
+  Tensor z1, z2;  // as stored
+};
+
+void declare_buffer_size(OptionList& list, int& buffer_size);
+
+class ReplaySlots {
+ public:
+  static constexpr int32_t kSkip = -1;
+
+  // Stores as many heads' logits as `network` has.
+  ReplaySlots(Context& context, int capacity, const Architecture& network);
+
+  int capacity() const { return static_cast<int>(labels_.size()); }
+  Replay read(Step& step, std::string_view name, std::span<const int32_t> slots) const;
+  // Row i goes to slots[i], or nowhere for kSkip.
+  void write_pictures(std::span<const int32_t> slots, const Batch& batch);
+  void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
+
+ private:
+  std::vector<int32_t> labels_;
+  Buffer pixels_, z1_, z2_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,24 @@
+// Reservoir sampling (Vitter, 1985): every picture offered so far is equally likely to be in the memory.
+#pragma once
+
+#include "methods/common/replay_slots.h"
+
+namespace holdfast {
+
+class Reservoir {
+ public:
+  Reservoir(Context& context, int capacity, const Architecture& network);
+
+  int64_t size() const { return std::min<int64_t>(offered_, slots_.capacity()); }
+  // min(count, size()) slots, uniformly without replacement. Each draw in a step needs its own name.
+  Replay draw(Step& step, std::string_view name, int count);
+  void offer(const Batch& batch, const Outputs& outputs);
+
+ private:
+  Context& context_;
+  ReplaySlots slots_;
+  int64_t offered_ = 0;
+  std::vector<int32_t> chosen_;  // scratch
+};
+
+}  // namespace holdfast

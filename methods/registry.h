@@ -1,0 +1,18 @@
+// The methods that --method can name. It is a plain table: a program can append its own and pass that on.
+#pragma once
+
+#include "methods/common/method.h"
+
+namespace holdfast {
+
+struct MethodEntry {
+  std::vector<std::string> names;  // its own first, then other spellings
+  std::string summary;
+  std::unique_ptr<MethodOptions> (*default_options)();
+};
+
+using Registry = std::vector<MethodEntry>;
+
+Registry builtin_methods();
+
+}  // namespace holdfast

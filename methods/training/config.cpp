@@ -1,0 +1,114 @@
+#include "methods/training/config.h"
+
+#include <fmt/format.h>
+
+#include "kernels/common/error.h"
+#include "methods/training/model_file.h"
+
+namespace holdfast {
+namespace {
+
+constexpr int kImagenetClasses = 1000;
+
+std::vector<std::string> names_in(const Registry& registry) {
+  std::vector<std::string> names;
+  for (const MethodEntry& entry : registry) names.push_back(entry.names[0]);
+  return names;
+}
+
+const MethodEntry& find_method(const Registry& registry, const std::string& name) {
+  for (const MethodEntry& entry : registry) {
+    if (std::find(entry.names.begin(), entry.names.end(), name) != entry.names.end()) return entry;
+  }
+  fail(ErrorKind::usage, "--method must be {}, not '{}'", fmt::join(names_in(registry), "|"), name);
+}
+
+std::vector<std::string> methods_with(const Registry& registry, std::string_view option) {
+  std::vector<std::string> names;
+  for (const MethodEntry& entry : registry) {
+    OptionList list;
+    const auto defaults = entry.default_options();
+    defaults->declare(list);
+    if (list.has(option)) names.push_back(entry.names[0]);
+  }
+  return names;
+}
+
+}  // namespace
+
+LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more, const Registry& registry) {
+  const MethodEntry& entry = find_method(registry, settings.contains("method") ? settings.at("method") : method_name);
+  method_name = entry.names[0];
+  method = entry.default_options();
+  if (declare_more) declare_more(options);
+  declare(registry);
+  for (const auto& [name, text] : settings) {
+    if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(registry, name); !users.empty()) {
+      fail(ErrorKind::usage, "--method {} does not use --{}; it belongs to {}", method_name, name, fmt::join(users, ", "));
+    }
+    options.set(name, text);
+  }
+}
+
+void LearnerConfig::declare(const Registry& registry) {
+  options.add("method", fmt::format("{}", fmt::join(names_in(registry), "|")), "how to learn without forgetting",
+              [](std::string_view) { return true; }, [this] { return method_name; });
+  options.add("augment", blueprint.augmentation, {"none", "crop", "crop-flip", "jitter"}, "of training pictures");
+  options.add("normalize", blueprint.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
+      .by_default("none, or what the --init weights expect");
+  options.add("init", init, "safetensors file of starting weights, under torchvision's names").by_default("random weights");
+  options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
+  options.add("width", blueprint.architecture.width, "channels of ResNet-18's first stage").at_least(1).at_most(2048);
+  options.add("stem", blueprint.architecture.stem, {"small", "imagenet"}, "3x3, or 7x7 with stride 2 and a max-pool");
+  options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
+  runtime.declare(options);
+  options.add("pictures", blueprint.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
+  method->declare(options);
+}
+
+void LearnerConfig::read_initial_weights() {
+  if (init.empty()) {
+    if (options.given("init")) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
+    return;
+  }
+  blueprint.weights = TensorFile::read(model_file_in(init));
+  const Architecture found = Architecture::of(blueprint.weights), asked = blueprint.architecture;
+  if (options.given("width") && asked.width != found.width) {
+    fail(ErrorKind::usage, "--width is {}, but the network in {} has the width {}", asked.width, init, found.width);
+  }
+  if (options.given("stem") && asked.stem != found.stem) fail(ErrorKind::usage, "--stem is not that of the network in {}", init);
+  blueprint.architecture = found;
+  if (ModelInfo::is_in(blueprint.weights)) {
+    options.suggest("normalize", kNormalizeNames[static_cast<int>(ModelInfo::of(blueprint.weights).normalize)]);
+  } else if (found.stem == Stem::imagenet && found.outputs == kImagenetClasses) {
+    options.suggest("normalize", "imagenet");
+  }
+}
+
+void LearnerConfig::choose_head(int classes, const Context::Notice& notice) {
+  int& outputs = blueprint.architecture.outputs;
+  if (head == Head::keep && outputs > 0 && outputs < classes) {
+    fail(ErrorKind::usage, "--head keep: the head in {} has {} outputs, too few for {} classes", init, outputs, classes);
+  }
+  if (outputs == classes || (head == Head::keep && outputs > 0)) return;
+  if (outputs > 0) notice(fmt::format("the head in {} has {} outputs, so a new one is made for {} classes", init, outputs, classes));
+  std::erase_if(blueprint.weights.tensors, [](const auto& named) { return named.first.starts_with("fc"); });
+  outputs = classes;
+}
+
+Blueprint LearnerConfig::settle(const Dataset& data, const Context::Notice& notice) {
+  choose_head(static_cast<int>(data.classes.size()), notice);
+  if (blueprint.architecture.fewest_rows(data.size.height, data.size.width) > method->batch_size) {
+    fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
+  }
+  method->settle(options, ceil_div(std::ssize(data.domains[0].train), method->batch_size));
+  blueprint.seed = seed;
+  return std::move(blueprint);
+}
+
+std::string LearnerConfig::describe_method() const {
+  if (!options.has("variant")) return method_name;
+  return fmt::format("{} ({} variant)", method_name, std::get<std::string>(options.at("variant").get()));
+}
+
+}  // namespace holdfast

@@ -1,0 +1,40 @@
+// Everything that configures a Learner, gathered from the user's settings.
+#pragma once
+
+#include "methods/registry.h"
+
+namespace holdfast {
+
+class LearnerConfig {
+ public:
+  // `declare_more` adds the calling command's own options. Throws for an option that is unknown, has a bad value, or
+  // belongs to another method.
+  explicit LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more = {},
+                         const Registry& registry = builtin_methods());
+  LearnerConfig(const LearnerConfig&) = delete;
+  LearnerConfig& operator=(const LearnerConfig&) = delete;
+
+  // Reads --init, and takes the network's shape from it. Before the data, whose default size depends on the stem.
+  void read_initial_weights();
+  // Works out the defaults that depend on the data, and hands over what the Learner starts from.
+  Blueprint settle(const Dataset& data, const Context::Notice& notice);
+  // "dare (paper variant)".
+  std::string describe_method() const;
+
+  enum class Head { classes, keep };
+
+  std::string method_name = "dare";
+  std::unique_ptr<MethodOptions> method;
+  RuntimeOptions runtime;
+  Blueprint blueprint;
+  int64_t seed = 0;
+  std::string init;
+  Head head = Head::classes;
+  OptionList options;
+
+ private:
+  void declare(const Registry& registry);
+  void choose_head(int classes, const Context::Notice& notice);
+};
+
+}  // namespace holdfast

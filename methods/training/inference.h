@@ -1,0 +1,29 @@
+// Running a network on un-augmented pictures with its running statistics. It changes no state.
+#pragma once
+
+#include "data/device/image_pipeline.h"
+#include "engine/executor.h"
+#include "engine/nn/resnet.h"
+
+namespace holdfast {
+
+struct Inference {
+  Executor& executor;
+  const ResNet& network;
+  const ImagePipeline& pipeline;
+  const PictureStore& pictures;
+
+  // As many rows as keep the device busy while their maps stay in cache.
+  static int64_t batch_rows(const DeviceInfo& device, const Architecture& network, ImageSize size);
+
+  // take(i, the first head's logits) for each rows[i], in order.
+  void for_each_logits(std::span<const int32_t> rows, int64_t batch_rows,
+                       const std::function<void(size_t, std::span<const float>)>& take) const;
+};
+
+// The first of the largest.
+inline int argmax(std::span<const float> logits) {
+  return static_cast<int>(std::max_element(logits.begin(), logits.end()) - logits.begin());
+}
+
+}  // namespace holdfast

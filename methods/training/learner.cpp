@@ -1,0 +1,111 @@
+#include "methods/training/learner.h"
+
+#include <cmath>
+
+#include "engine/sum.h"
+#include "kernels/common/error.h"
+
+namespace holdfast {
+
+Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodOptions& options, Observer observer)
+    : observer_(std::move(observer)),
+      context_(runtime, data, std::move(blueprint), observer_.notice),
+      method_(options.build(context_)),
+      batch_size_(options.batch_size),
+      term_names_(method_->terms()),
+      term_values_(term_names_.size()) {}
+
+int64_t Learner::steps_per_epoch(int domain) {
+  return ceil_div(context_.usable_rows(std::ssize(context_.data().domains[domain].train), batch_size_), batch_size_);
+}
+
+size_t Learner::begin_domain(int domain) {
+  finish_steps();
+  context_.move_to({.domain = domain, .steps = position().steps});
+  schedule_ = method_->schedule(domain);
+  method_->begin_domain();
+  return schedule_.size();
+}
+
+void Learner::begin_epoch(size_t epoch) {
+  context_.move_to({position().domain, static_cast<int>(epoch), 0, position().steps});
+  order_ = context_.data().domains[position().domain].train;
+  context_.random("shuffle").shuffle(std::span(order_));
+  order_.resize(context_.usable_rows(std::ssize(order_), batch_size_));
+}
+
+int64_t Learner::advance() {
+  const Position now = position();
+  const int64_t first = int64_t{now.batch} * batch_size_, count = std::min<int64_t>(batch_size_, std::ssize(order_) - first);
+  if (count <= 0) return 0;
+  Executor& executor = context_.executor();
+  if (executor.uncollected() == Executor::kDepth) collect();
+
+  Step& step = executor.begin();
+  report(step, method_->step(step, context_.pictures().batch(step, std::span(order_).subspan(first, count))));
+  executor.submit();
+  context_.move_to({now.domain, now.epoch, now.batch + 1, now.steps + 1});
+  if (!executor.device().info().is_gpu) collect();  // it is there already
+  return count;
+}
+
+void Learner::report(Step& step, const Loss& loss) {
+  Pending& pending = pending_[position().steps % Executor::kDepth] = {position(), 0};
+  Sum terms(step.output({std::ssize(term_names_)}));
+  for (const Loss::Term& term : loss.terms()) {
+    const auto column = std::find(term_names_.begin(), term_names_.end(), term.name) - term_names_.begin();
+    if (column == std::ssize(term_names_)) fail(ErrorKind::internal, "the method's terms() do not list '{}'", term.name);
+    terms.add(term.value, term.weight, column);
+    pending.terms_present |= uint64_t{1} << column;
+  }
+  terms.finish();
+}
+
+void Learner::collect() {
+  Executor& executor = context_.executor();
+  const auto& [at, terms_present] = pending_[(position().steps - executor.uncollected()) % Executor::kDepth];
+  const std::span<const float> values = executor.collect();
+  StepRecord record{at.steps, at.domain, schedule_[at.epoch], 0, term_values_};
+  for (size_t i = 0; i < values.size(); ++i) {
+    term_values_[i] = (terms_present >> i & 1) != 0 ? std::optional(values[i]) : std::nullopt;
+    record.loss += values[i];
+  }
+  observer_.step(record);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isfinite(values[i])) continue;
+    fail(ErrorKind::diverged, "training diverged at step {} (domain {}, epoch {}): the loss term '{}' is {}; lower --lr",
+         at.steps, context_.data().domains[at.domain].name, record.epoch.number, term_names_[i],
+         std::isnan(values[i]) ? "NaN" : "infinite");
+  }
+}
+
+void Learner::finish_steps() {
+  while (context_.executor().uncollected() > 0) collect();
+}
+
+void Learner::end_domain() {
+  finish_steps();
+  context_.move_to({position().domain, Position::kDomainEnd, 0, position().steps});
+  method_->end_domain();
+}
+
+Inference Learner::inference() const {
+  return {context_.executor(), method_->evaluated(), context_.pipeline(), context_.pictures()};
+}
+
+double Learner::accuracy(int domain) const {
+  const Dataset& data = context_.data();
+  const std::vector<int32_t>& rows = data.domains[domain].test;
+  const int64_t batch_rows = Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
+  int64_t right = 0;
+  inference().for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
+    if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {
+      fail(ErrorKind::diverged, "training diverged by step {}: the network's outputs are no longer finite; lower --lr",
+           position().steps - 1);
+    }
+    right += argmax(logits) == data.labels[rows[i]] ? 1 : 0;
+  });
+  return static_cast<double>(right) / static_cast<double>(rows.size());
+}
+
+}  // namespace holdfast

@@ -1,0 +1,61 @@
+#include "methods/training/model_file.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "kernels/common/error.h"
+#include "methods/training/data_options.h"
+#include "methods/training/json.h"
+
+namespace holdfast {
+namespace {
+
+constexpr const char *kFormatKey = "holdfast_format", *kFormat = "1";
+
+}  // namespace
+
+bool ModelInfo::is_in(const TensorFile& file) { return file.metadata.contains(kFormatKey); }
+
+ModelInfo ModelInfo::of(const TensorFile& file) {
+  if (!is_in(file)) {
+    fail(ErrorKind::data, "{} has weights but no classes; give a run folder or its {}", file.origin, kModelFileName);
+  }
+  if (const std::string& format = file.metadata.at(kFormatKey); format != kFormat) {
+    fail(ErrorKind::data, "{} is of format {}, and this holdfast reads format {}; upgrade it", file.origin, format, kFormat);
+  }
+  try {
+    const auto normalize = std::find(kNormalizeNames.begin(), kNormalizeNames.end(), file.metadata.at("normalize"));
+    ModelInfo info{Json::parse(file.metadata.at("classes")), parse_image_size(file.metadata.at("image_size")).value(),
+                   static_cast<Normalize>(normalize - kNormalizeNames.begin())};
+    if (normalize != kNormalizeNames.end() && !info.classes.empty()) return info;
+  } catch (const std::exception&) {  // every kind of fault gets the message below
+  }
+  fail(ErrorKind::data, "{}: the classes, image size or normalisation in its metadata are damaged", file.origin);
+}
+
+std::filesystem::path model_file_in(const std::filesystem::path& path) {
+  std::error_code unreadable;  // opening the file will say why
+  return std::filesystem::is_directory(path, unreadable) ? path / kModelFileName : path;
+}
+
+void save_model(const std::filesystem::path& path, const ResNet& network, const ModelInfo& info) {
+  TensorFile file = network.save();
+  for (const auto& [name, tensor] : file.tensors) {
+    const std::vector<float> values = tensor.floats();
+    if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
+      fail(ErrorKind::diverged, "training diverged: {} is no longer finite, so the model was not saved; lower --lr", name);
+    }
+  }
+  std::erase_if(file.tensors, [](const auto& named) { return named.first.starts_with("fc2."); });
+  const kernels::Normalization constants = constants_of(info.normalize);
+  file.metadata = {{kFormatKey, kFormat},
+                   {"classes", to_text(info.classes)},
+                   {"image_size", to_string(info.size)},
+                   {"normalize", kNormalizeNames[static_cast<int>(info.normalize)]},
+                   {"mean", fmt::format("[{}]", fmt::join(constants.mean, ", "))},
+                   {"std", fmt::format("[{}]", fmt::join(constants.deviation, ", "))}};
+  file.write(path);
+}
+
+}  // namespace holdfast

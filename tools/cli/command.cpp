@@ -1,0 +1,47 @@
+#include "tools/cli/command.h"
+
+#include <fmt/format.h>
+
+#include "methods/training/config.h"
+
+namespace holdfast::cli {
+
+std::vector<Flag> flags_of(const OptionList& list, const std::string& group) {
+  std::vector<Flag> flags;
+  for (const Option& option : list.options()) {
+    flags.push_back({option.name, option.kind, fmt::format("{} [{}]", option.help, option.default_text()), group});
+  }
+  return flags;
+}
+
+std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_own) {
+  struct Use {
+    std::string default_text;
+    std::vector<std::string> methods;
+  };
+  std::vector<Flag> of_methods;
+  std::map<std::string, std::vector<Use>> uses;
+  for (const MethodEntry& entry : builtin_methods()) {
+    OptionList list;
+    const auto options = entry.default_options();
+    options->declare(list);
+    for (const Option& option : list.options()) {
+      std::vector<Use>& known = uses[option.name];
+      if (known.empty()) of_methods.push_back({option.name, option.kind, option.help, "Options of the methods"});
+      auto same = std::find_if(known.begin(), known.end(), [&](const Use& use) { return use.default_text == option.default_text(); });
+      if (same == known.end()) same = known.insert(same, {option.default_text()});
+      same->methods.push_back(entry.names[0]);
+    }
+  }
+
+  const LearnerConfig config({}, declare_own);
+  std::vector<Flag> flags = flags_of(config.options);
+  std::erase_if(flags, [&](const Flag& flag) { return uses.contains(flag.name); });
+  for (Flag& flag : of_methods) {
+    for (const Use& use : uses[flag.name]) flag.help += fmt::format(" [{}: {}]", fmt::join(use.methods, ", "), use.default_text);
+    flags.push_back(flag);
+  }
+  return flags;
+}
+
+}  // namespace holdfast::cli

@@ -1,0 +1,19 @@
+#include <fmt/format.h>
+
+#include "engine/runtime.h"
+#include "kernels/common/files.h"
+#include "tools/cli/command.h"
+
+namespace holdfast::cli {
+
+Command info_command() {
+  const auto run = [](const std::vector<std::string>& /*positionals*/, const Settings& /*settings*/) {
+    fmt::print("holdfast {}\ncpu: {}\n{}\ncache: {}\n", HOLDFAST_VERSION,
+               open_cpu({.threads = RuntimeOptions::default_threads()})->info().description, fmt::join(describe_cuda(), "\n"),
+               cache_folder().empty() ? "none; set HOLDFAST_CACHE" : cache_folder().string());
+    return 0;
+  };
+  return {.name = "info", .summary = "Show the version, the devices and the libraries found, or why not", .run = run};
+}
+
+}  // namespace holdfast::cli
