@@ -21,8 +21,7 @@ from rival.workload import CPU_ROWS, CUDA_ROWS, EVALUATION, MODES, OPTIONS, Row,
 PARITY_ROWS = ("reference", "eager", "eager+batched", "compile+batched+padded")
 # Two correct fp32 runs differ where a value at ReLU's kink rounds to the other side; these allow for a few of those.
 PARITY_TOLERANCES = {"losses": 2e-4, "updates": 5e-2, "logits": 1e-3}
-# A row this many times slower than the best cannot win, and sits out the stage's remaining rounds.
-HOPELESS = 1.5
+HOPELESS_RATIO = 1.5
 
 
 @dataclass
@@ -99,6 +98,12 @@ def ranked(results: Sequence[Result], stage: str) -> list[Result]:
     return sorted(timed, key=lambda result: result.timing(stage).median_ms)
 
 
+def hopeless(results: Sequence[Result], stage: str) -> set[str]:
+    """The rows that cannot win, and sit out the stage's remaining rounds."""
+    order = ranked(results, stage)
+    return {row.name for row in order if row.timing(stage).low_ms > HOPELESS_RATIO * order[0].timing(stage).median_ms}
+
+
 def time_holdfast(holdfast: Holdfast, work: Workload, stage: str | None, steps: int, result: Result) -> None:
     report = json.loads(holdfast.run(["bench", "step", "--json"], asdict(work) | {"stage": stage, "steps": steps}))
     result.version = f"holdfast on {report['device']}"
@@ -130,10 +135,9 @@ def measure(holdfast: Holdfast, work: Workload, args: argparse.Namespace) -> tup
             say(f"round {index + 1} of {args.rounds}")
             time_holdfast(holdfast, work, args.stage, args.steps, ours)
             for stage in stages:
-                medians = {result.name: result.timing(stage).median_ms for result in ranked(results, stage)}
-                hopeless = {name for name, median in medians.items() if median > HOPELESS * min(medians.values())}
+                beaten = hopeless(results, stage)
                 for rival in rivals:
-                    if stage in rival.stages and rival.result.name not in hopeless:
+                    if stage in rival.stages and rival.result.name not in beaten:
                         rival.time(stage, args.steps)
     return ours, results
 
@@ -197,7 +201,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--rows", nargs="+", metavar="ROW", help="PyTorch's rows; see below")
     add("--steps", type=positive, help="per round; default: 2 on the CPU, 500 on CUDA")
     add("--rounds", type=positive, default=3, help="default: 3")
-    add("--jobs", type=positive, help="rows that compile at once; default: one per core, up to 8")
+    add("--jobs", type=positive, help="rows that compile at once; default: 2 on the CPU, 8 on CUDA")
     add("--timeout", type=positive, default=600, help="seconds that a row may take to compile or to run; default: 600")
     add("--no-parity", action="store_true", help="skip the check that both sides do the same work")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
@@ -212,7 +216,7 @@ def parse_arguments() -> tuple[Workload, argparse.Namespace]:
         parser.error("--device must be cpu, cuda or cuda:N")
     args.precision = args.precision or ("bf16" if on_cuda else "fp32")
     args.steps = args.steps or (500 if on_cuda else 2)
-    args.jobs = args.jobs or min(len(os.sched_getaffinity(0)), 8)
+    args.jobs = args.jobs or (8 if on_cuda else 2)
     args.batch_size = args.batch_size or (128 if args.method == "clue" else 32)
     for name, default, methods in (
         ("variant", "published", ("dare", "clue")),

@@ -68,6 +68,7 @@ class Sgd:
         self.network = Network(work, row)
         self.scaler = torch.amp.GradScaler(torch.device(work.device).type, enabled=row.fp16)
         self.domain_index = -1
+        self.trains_encoder = True
         self.run_encode, self.run_loss = compiled(self.encode, row), compiled(self.loss, row)
 
     def learning_rate(self) -> float:
@@ -104,7 +105,10 @@ class Sgd:
         return F.cross_entropy(self.network.fc(encoded.features), encoded.batch.labels)
 
     def step(self) -> Tensor:
-        loss = self.run_loss(self.run_encode())
+        # Not requires_grad: torch.compile does not notice when only that changes, and would reuse the wrong graph.
+        with torch.set_grad_enabled(self.trains_encoder):
+            encoded = self.run_encode()
+        loss = self.run_loss(encoded)
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
@@ -134,7 +138,7 @@ class Dare(Sgd):
         published = self.work.published
         self.stage = stage
         self.offers = may_offer and (stage == "refinement" or not published)
-        self.network.requires_grad_(stage != "divergence" or published)
+        self.trains_encoder = stage != "divergence" or published
         self.network.fc.requires_grad_(stage != "adaptation")
         self.network.fc2.requires_grad_(stage == "refinement" or (stage == "divergence" and not published))
 

@@ -45,6 +45,7 @@ def captured(step: Step) -> Step:
 
 
 def host_milliseconds(step: Callable[[], object], count: int) -> list[float]:
+    step()  # Other processes have had the caches since the last round.
     marks = [time.perf_counter()]
     for _ in range(count):
         step()
@@ -74,9 +75,6 @@ class Runner:
         self.work, self.row = work, row
         self.method = METHODS[work.method](work, row, augment=True)
         self.steps: dict[str, Step] = dict.fromkeys(stages, self.method.step)
-        if set(stages) != {EVALUATION}:
-            self.method.skip_domain(random_pictures(work, work.buffer_size or 1))
-            self.method.begin_domain(random_pictures(work, BATCHES_IN_DOMAIN * work.batch_size))
         if EVALUATION in stages:
             pictures = random_pictures(work, work.batch_size).pictures
             self.steps[EVALUATION] = partial(evaluator(self.method.network), pictures)
@@ -87,8 +85,12 @@ class Runner:
         return self.steps[stage]
 
     def tune(self) -> None:
-        """Lets cuDNN choose its engines. It does so by timing them, so nothing else should be using the GPU."""
-        if self.work.on_cuda:
+        """Runs each convolution for the first time. cuDNN then times its engines, so the GPU should be idle."""
+        work = self.work
+        if set(self.steps) != {EVALUATION}:
+            self.method.skip_domain(random_pictures(work, work.buffer_size or 1))
+            self.method.begin_domain(random_pictures(work, BATCHES_IN_DOMAIN * work.batch_size))
+        if work.on_cuda:
             with torch.compiler.set_stance("force_eager"):
                 for stage in self.steps:
                     self.enter(stage)()
