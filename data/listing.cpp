@@ -59,8 +59,8 @@ std::vector<Range> Listing::domain_rows() const {
 
 bool is_class_number(int64_t label) { return label >= 0 && label < limits::kClasses; }
 
-std::string describe_bad_class_number(int64_t label) {
-  return fmt::format("an integer label is its class's index, and {} is outside the limits of 0 to {}", label,
+std::string describe_bad_class_number(std::string_view label) {
+  return fmt::format("an integer label is its class's index, and '{}' is not within the limits of 0 to {}", label,
                      limits::kClasses - 1);
 }
 

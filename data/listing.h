@@ -72,7 +72,7 @@ struct Listing {
 };
 
 bool is_class_number(int64_t label);
-std::string describe_bad_class_number(int64_t label);
+std::string describe_bad_class_number(std::string_view label);
 
 // Errors are collected, so that one run shows them all. Notices go to the user at once.
 class Findings {

@@ -25,22 +25,22 @@ void check_request(const DataRequest& request) {
   }
 }
 
-void fail_on(const std::vector<std::string>& errors) {
-  constexpr size_t kMostShown = 20;
+// An Error is one line, so several errors reach the user as notices first.
+void fail_on(const std::vector<std::string>& errors, const LoadObserver& observer, size_t most) {
   if (errors.empty()) return;
   if (errors.size() == 1) fail(ErrorKind::data, "{}", errors[0]);
-  std::string message = fmt::format("the data set has {} errors:", errors.size());
-  for (size_t i = 0; i < std::min(errors.size(), kMostShown); ++i) message += "\n  " + errors[i];
-  if (errors.size() > kMostShown) message += fmt::format("\n  and {} more", errors.size() - kMostShown);
-  fail(ErrorKind::data, "{}", message);
+  for (size_t i = 0; i < std::min(errors.size(), most); ++i) observer.notice("error: " + errors[i]);
+  if (errors.size() > most) observer.notice("`holdfast data check` lists the other errors");
+  fail(ErrorKind::data, "the data set has {} errors; the first: {}", errors.size(), errors[0]);
 }
 
-Inspection inspect(const DataRequest& request, const LoadObserver& observer, size_t most_duplicates) {
+// `most` bounds the lines spent on each kind of finding.
+Inspection inspect(const DataRequest& request, const LoadObserver& observer, size_t most) {
   check_request(request);
   Findings findings(observer.notice);
   Listing listing = list_source(request, findings);
   if (listing.samples.empty()) {
-    fail_on(findings.errors());
+    fail_on(findings.errors(), observer, most);
     fail(ErrorKind::data,
          "found no labelled pictures in {}; they belong in folders named DOMAIN/train/CLASS, or in a {}",
          request.source, "manifest with the columns path and label");
@@ -58,7 +58,7 @@ Inspection inspect(const DataRequest& request, const LoadObserver& observer, siz
     request.skip_damaged ? findings.notice("skipped {}", message) : findings.error("{}", message);
   }
   if (!decoded.failures.empty() && !request.skip_damaged) {
-    findings.notice("{} cannot be read; --skip-damaged goes on without such files",
+    findings.notice("{} cannot be read; to leave out such files, give --skip-damaged on",
                     counted(decoded.failures.size(), "picture"));
   }
 
@@ -72,7 +72,7 @@ Inspection inspect(const DataRequest& request, const LoadObserver& observer, siz
     if (sample.split == Split::test) dataset.domains[sample.domain].test.push_back(row);
   }
   check_classes(dataset, findings);
-  check_duplicates(listing, decoded.rows.records(), most_duplicates, findings);
+  check_duplicates(listing, decoded.rows.records(), most, findings);
   return {std::move(dataset), std::move(listing), std::move(damaged), findings.errors()};
 }
 
@@ -83,8 +83,9 @@ Inspection inspect_dataset(const DataRequest& request, const LoadObserver& obser
 }
 
 Dataset load_dataset(const DataRequest& request, const LoadObserver& observer) {
-  Inspection inspection = inspect(request, observer, 3);
-  fail_on(inspection.errors);
+  constexpr size_t kMostLines = 10;
+  Inspection inspection = inspect(request, observer, kMostLines);
+  fail_on(inspection.errors, observer, kMostLines);
   return std::move(inspection.dataset);
 }
 

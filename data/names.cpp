@@ -69,8 +69,12 @@ bool natural_less(std::string_view a, std::string_view b) {
 
 std::string folded(std::string_view name) {
   utf8proc_uint8_t* result = nullptr;
-  const auto length = utf8proc_map(unsigned_bytes(name), std::ssize(name), &result,
-                                   static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE));
+  const auto plain_space = [](utf8proc_int32_t letter, void* /*context*/) {
+    return utf8proc_category(letter) == UTF8PROC_CATEGORY_ZS ? ' ' : letter;
+  };
+  const auto length =
+      utf8proc_map_custom(unsigned_bytes(name), std::ssize(name), &result,
+                          static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE), plain_space, nullptr);
   const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(result, std::free);
   return length < 0 ? std::string(name) : std::string(result, result + length);
 }

@@ -19,7 +19,7 @@ std::optional<Split> parse_split(std::string_view name);
 // Runs of digits compare as numbers, so day2 comes before day10; all else by byte. A total order.
 bool natural_less(std::string_view a, std::string_view b);
 
-// Equal for names that differ only in letter case, or in how their accents are encoded (as macOS and Linux do).
+// Equal for names that differ only in letter case, kind of space, or how accents are encoded (as on macOS and Linux).
 std::string folded(std::string_view name);
 
 // For ASCII keywords and extensions.

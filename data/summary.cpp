@@ -28,7 +28,7 @@ std::vector<int32_t> count_by_class(const Dataset& dataset, std::span<const int3
   return counts;
 }
 
-std::string count_table(const Dataset& dataset) {
+std::vector<std::string> count_table(const Dataset& dataset) {
   std::vector<std::string> cells{"train / test"};
   cells.insert(cells.end(), dataset.classes.begin(), dataset.classes.end());
   cells.emplace_back("all");
@@ -44,9 +44,7 @@ std::string count_table(const Dataset& dataset) {
     cells.push_back(cell(domain.train.size(), domain.test.size()));
     append_column(lines, cells, Align::right);
   }
-  std::string table;
-  for (const std::string& line : lines) table += line + '\n';
-  return table;
+  return lines;
 }
 
 std::array<double, 3> mean_colour(const Dataset& dataset, int64_t row) {

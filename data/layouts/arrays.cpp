@@ -68,7 +68,8 @@ std::vector<int32_t> read_labels(const std::string& file, int64_t count, const s
   std::vector<int32_t> labels;
   for (int64_t row = 0; row < count; ++row) {
     const int64_t label = array.integer_at(row * array.strides[0]);
-    if (!is_class_number(label)) fail(ErrorKind::data, "{}#{}: {}", file, row, describe_bad_class_number(label));
+    if (!is_class_number(label))
+      fail(ErrorKind::data, "{}#{}: {}", file, row, describe_bad_class_number(std::to_string(label)));
     labels.push_back(static_cast<int32_t>(label));
   }
   return labels;

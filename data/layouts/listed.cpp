@@ -6,16 +6,24 @@
 #include "kernels/common/error.h"
 
 namespace holdfast {
+namespace {
 
 namespace fs = std::filesystem;
+
+// What tables write into a column of numbers for a missing value.
+bool marks_a_gap(std::string_view label) {
+  const std::string word = lowercase(label);
+  return word == "nan" || word == "na" || word == "n/a" || word == "#n/a" || word == "null" || word == "?";
+}
+
+}  // namespace
 
 std::optional<int64_t> parse_integer(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const std::string_view rest = text.substr(end - text.data());
-  const bool whole = rest.empty() || (rest.size() > 1 && (rest[0] == '.' || rest[0] == ',') &&
-                                      rest.find_first_not_of('0', 1) == std::string_view::npos && rest.size() != 4);
-  return error == std::errc() && whole ? std::optional(value) : std::nullopt;  // 1.000 may be a thousand
+  const bool whole = rest.empty() || rest == ".0" || rest == ".00" || rest == ",0" || rest == ",00";
+  return error == std::errc() && whole ? std::optional(value) : std::nullopt;
 }
 
 ListedPictures::ListedPictures(const LayoutContext& context, std::string layout)
@@ -43,41 +51,40 @@ void ListedPictures::add(const ListedPicture& picture) {
 
 Listing ListedPictures::finish() {
   check_root();
-  std::vector<int64_t> numbers;
-  std::vector<bool> is_word;
-  for (const std::string& name : listing_.classes.names()) {
-    const auto number = parse_integer(name);
-    is_word.push_back(!number);
-    if (number) numbers.push_back(*number);
-  }
-  const auto word = std::find_if(listing_.samples.begin(), listing_.samples.end(),
-                                 [&](const Sample& sample) { return is_word[sample.label]; });
-  if (word == listing_.samples.end()) {
-    keep_numbers(numbers);
-  } else if (!numbers.empty()) {
-    context_.findings.notice("{}the label '{}' is not an integer, so all labels are taken as names",
-                             listing_.origin(*word), listing_.classes[word->label]);
+  const std::vector<std::string>& names = listing_.classes.names();
+  const auto is_integer = [](const std::string& name) { return parse_integer(name).has_value(); };
+  if (std::any_of(names.begin(), names.end(), is_integer)) {
+    const auto word = std::find_if(listing_.samples.begin(), listing_.samples.end(), [&](const Sample& sample) {
+      return !is_integer(names[sample.label]) && !marks_a_gap(names[sample.label]);
+    });
+    if (word == listing_.samples.end()) {
+      keep_numbers();
+    } else {
+      context_.findings.notice("{}the label '{}' is not an integer, so all labels are taken as names",
+                               listing_.origin(*word), names[word->label]);
+    }
   }
   return std::move(listing_);
 }
 
-void ListedPictures::keep_numbers(const std::vector<int64_t>& numbers) {
-  std::erase_if(listing_.samples, [&](const Sample& sample) {
-    if (is_class_number(numbers[sample.label])) return false;
-    context_.findings.error("{}{}", listing_.origin(sample), describe_bad_class_number(numbers[sample.label]));
-    return true;
-  });
-  for (Sample& sample : listing_.samples) sample.label = static_cast<int32_t>(numbers[sample.label]);
-  const std::vector<std::string> spellings = listing_.classes.names();
-  listing_.number_classes();
-
-  // A name keeps its leading zeros.
-  std::vector<std::string> names = listing_.classes.names();
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    if (is_class_number(numbers[i]) && spellings[i].starts_with('0')) {
-      names[numbers[i]] = spellings[i].substr(0, spellings[i].find_first_of(".,"));
+void ListedPictures::keep_numbers() {
+  constexpr int32_t kRefused = -1;
+  std::map<int32_t, std::string> padded;  // a name keeps its leading zeros
+  for (Sample& sample : listing_.samples) {
+    const std::string& text = listing_.classes[sample.label];
+    const int64_t number = parse_integer(text).value_or(kRefused);
+    sample.label = is_class_number(number) ? static_cast<int32_t>(number) : kRefused;
+    if (sample.label == kRefused) {
+      context_.findings.error("{}{}", listing_.origin(sample), describe_bad_class_number(text));
+    } else if (text.starts_with('0')) {
+      padded.try_emplace(sample.label, text, 0, text.find_first_of(".,"));
     }
   }
+  std::erase_if(listing_.samples, [](const Sample& sample) { return sample.label == kRefused; });
+  listing_.number_classes();
+
+  std::vector<std::string> names = listing_.classes.names();
+  for (const auto& [label, name] : padded) names[label] = name;
   listing_.classes.assign(std::move(names));
 }
 

@@ -24,7 +24,7 @@ class ListedPictures {
   Listing finish();
 
  private:
-  void keep_numbers(const std::vector<int64_t>& numbers);
+  void keep_numbers();
   void check_root() const;
 
   const LayoutContext& context_;

@@ -104,6 +104,9 @@ std::string add_row(const CsvRecord& record, const Header& header, int line, Lis
     if (!header.has(column)) continue;
     if (const size_t position = header.positions[column]; position < width) cells[column] = fields[position];
     if (cells[column].empty()) return fmt::format("the row has no {}", kColumnNames[column][0]);
+    if (cells[column].find('\n') != std::string_view::npos) {
+      return fmt::format("the {} runs over several lines; look for a stray quote", kColumnNames[column][0]);
+    }
   }
   const std::optional<Split> split = header.has(kSplit) ? parse_split(cells[kSplit]) : Split::none;
   if (!split) return fmt::format("the split '{}' is not train, val or test", cells[kSplit]);
@@ -133,7 +136,9 @@ Listing list_manifest(const LayoutContext& context, const std::string& name, std
     const std::string fault = add_row(record, header, first_line, pictures);
     if (!fault.empty()) context.findings.error("{}:{}: {}", lines.name(), first_line, fault);
   }
-  return pictures.finish();
+  Listing listing = pictures.finish();
+  if (listing.samples.empty()) context.findings.error("{} has no usable row below its header", lines.name());
+  return listing;
 }
 
 }  // namespace holdfast

@@ -49,6 +49,13 @@ PictureHeader read_header(std::string_view bytes) {
   return {checked_size(width, std::abs(int64_t{height})), exif_orientation(bytes)};
 }
 
+// stb_image's channel count misses a PNG's transparent colour, and counts the spare byte of a BMP without bit masks.
+bool may_have_alpha(std::string_view bytes) {
+  constexpr size_t kBmpCoding = 30;
+  if (bytes.starts_with("BM")) return bytes.size() > kBmpCoding && bytes[kBmpCoding] != 0;
+  return !bytes.starts_with('\xFF');
+}
+
 [[noreturn]] void fail_cut_short() { fail(ErrorKind::data, "the file is cut short or damaged"); }
 
 Picture decode(std::string_view bytes, ImageSize size) {
@@ -64,8 +71,7 @@ Picture decode(std::string_view bytes, ImageSize size) {
   if (feed.ran_out || (!picture.pixels && feed.rest.empty())) fail_cut_short();
   if (!picture.pixels)
     fail(ErrorKind::data, "{}", stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged");
-  // The channel count that stb_image reports leaves out a PNG's transparent colour.
-  picture.has_alpha = !bytes.starts_with('\xFF');
+  picture.has_alpha = may_have_alpha(bytes);
   return picture;
 }
 

@@ -28,6 +28,13 @@ TEST_CASE("every kind of PNM is scaled by its own range") {
   CHECK_ERROR(decode_picture("P5 1 1 100\n\xFF"), "over its maximum");
 }
 
+TEST_CASE("the spare byte of a 32-bit BMP is not alpha") {
+  const std::string plain = user_picture("bmp_32_unused_alpha.bmp");
+  std::string littered = plain;
+  littered.back() = 7;
+  CHECK(reds_of(littered) == reds_of(plain));
+}
+
 TEST_CASE("a picture cut at any point is refused, or is still whole") {
   for (const char* name :
        {"jpeg_baseline_420.jpg", "jpeg_progressive.jpg", "jpeg_restart_markers.jpg", "png_rgb.png", "bmp_24.bmp",
@@ -47,6 +54,8 @@ TEST_CASE("a picture past the limits is refused from its header") {
   std::string jpeg = user_picture("jpeg_baseline_420.jpg");
   jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "\xFF\xFF\xFF\xFF");
   CHECK_ERROR(decode_picture(jpeg), "65535x65535 is over the limit");
+  jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "0000");  // 12336x12336
+  CHECK_ERROR(decode_picture(jpeg), "cut short");
   CHECK_ERROR(decode_picture("P6 4294967295 4294967295 255\n"), "over the limit");
   CHECK_ERROR(decode_picture("P6 15000 15000 255\n"), "cut short");
   CHECK_ERROR(decode_picture("P6 0 1 255\n"), "0x1");

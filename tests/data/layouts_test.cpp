@@ -16,6 +16,7 @@ TEST_CASE("names sort naturally and fold beyond ASCII") {
     for (size_t j = 0; j < sorted.size(); ++j) CHECK(natural_less(sorted[i], sorted[j]) == (i < j));
   }
   CHECK(folded("ÄPFEL") == folded("a\u0308pfel"));
+  CHECK(folded("hot\u00A0dog") == folded("hot dog"));
   CHECK(folded("Äpfel") != folded("Apfel"));
 }
 
@@ -122,6 +123,9 @@ TEST_CASE_FIXTURE(TextFixture, "a faulty manifest is refused with line and cause
       {start + "p/2.ppm,caf\xE9,train", "table.csv:4: the text is not in UTF-8"},
       {start + std::string(limits::kLineBytes + 1, 'x'), "table.csv:4: the line is over the limit"},
       {"\xFF\xFEp\0a\0"s, "table.csv:1: the text is not in UTF-8"},
+      {start + "p/2.ppm,\"cat,train\np/2.ppm,dog\",train", "table.csv:4: the label runs over several lines"},
+      {"path,label\np/0.ppm,0\np/1.ppm,NaN", "table.csv:3: an integer label is its class's index, and 'NaN'"},
+      {"path,label\n", "table.csv has no usable row"},
       {"path,kind\np/0.ppm,cat", "line 1 has path, kind"},
       {"path,label,Label\n", "table.csv:1: two columns are called label"},
       {"path,label\np/0.ppm,-1\np/1.ppm,0", "table.csv:2: an integer label"},
@@ -181,6 +185,7 @@ TEST_CASE_FIXTURE(Fixture, "arrays are read in any order of axes and bytes") {
   CHECK_ERROR(pixels_of("\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s), "header is over the limit");
   write_file(root / "day_labels.npy", npy_file("|i1", "2,", "\1\xFF"));
   CHECK_ERROR(pixels_of(npy_file("|u1", "2, 1, 2", "abcd")), "day_labels.npy#1: an integer label");
+  write_file(root / "day_labels.npy", npy_file("|i1", "2,", "\1\1"));
   write_file(root / "night.npy", npy_file("|u1", "2, 1, 2", "abcd"));
   CHECK_ERROR(load(), "night.npy has no labels.npy or night_labels.npy");
 }

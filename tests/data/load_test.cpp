@@ -104,7 +104,7 @@ TEST_CASE_FIXTURE(Fixture, "every problem is reported at once") {
 
   const std::string error = error_of([&] { load(); });
   for (const char* part : {"3 errors", "phone.HEIC: this build cannot read HEIC", "pipe.png", "c has no training"}) {
-    CHECK_MENTIONS(error, part);
+    CHECK_MENTIONS(told + error, part);
   }
   const std::string pair = fmt::format("{0}/a/train/cat/1.ppm and {0}/b/test/dog/copy.ppm", root.string());
   for (const std::string& part :
@@ -118,11 +118,12 @@ TEST_CASE_FIXTURE(Fixture, "every problem is reported at once") {
 TEST_CASE_FIXTURE(Fixture, "the table counts by class and domain, in aligned columns") {
   add({"day/train/cat", "day/train/猫", "a long night/train/cat"}, 10);
   add({"day/test/cat", "a long night/test/cat"});
-  CHECK(count_table(load()) ==
-        "train / test  a long night     day\n"
-        "cat                 10 / 1  10 / 1\n"
-        "猫                   0 / 0  10 / 0\n"
-        "all                 10 / 1  20 / 1\n");
+  CHECK(count_table(load()) == Names{
+                                   "train / test  a long night     day",  //
+                                   "cat                 10 / 1  10 / 1",  //
+                                   "猫                   0 / 0  10 / 0",  //
+                                   "all                 10 / 1  20 / 1",  //
+                               });
 }
 
 TEST_CASE_FIXTURE(Fixture, "progress counts up to the total, and can stop the load") {

@@ -64,7 +64,7 @@ TEST_CASE("pictures decode as the references say, or are refused by name") {
   }
 }
 
-TEST_CASE("resizing gives Pillow's very bytes") {
+TEST_CASE("resizing gives the references' very bytes") {
   const Json resizes = cases("resize");
   REQUIRE(resizes.size() == 12);
   for (const Json& resize : resizes) CHECK(compare(user_file(resize["file"]), resize["resized"]).largest == 0);

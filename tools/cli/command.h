@@ -33,6 +33,8 @@ inline bool take_switch(Settings& settings, const std::string& name) { return se
 
 Command train_command();
 Command predict_command();
+Command data_check_command();
+Command data_view_command();
 Command bench_step_command();
 Command info_command();
 

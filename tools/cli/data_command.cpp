@@ -1,0 +1,133 @@
+#include <utility>
+
+#include "data/inspect.h"
+#include "data/picture/picture.h"
+#include "data/summary.h"
+#include "engine/runtime.h"
+#include "kernels/common/error.h"
+#include "kernels/common/files.h"
+#include "methods/training/data_options.h"
+#include "methods/training/json.h"
+#include "tools/cli/command.h"
+#include "tools/cli/console.h"
+
+namespace holdfast::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CheckOptions {
+  DataRequest request{.threads = RuntimeOptions::default_threads()};
+  std::string run;
+  int64_t seed = 0;
+  OptionList list;
+
+  CheckOptions() {
+    declare_data_options(list, request);
+    list.add("run", run, "a run folder, whose classes the data must fit").by_default("none");
+    list.add("seed", seed, "decides which pictures are held back").at_least(0);
+    list.add("threads", request.threads, "threads that decode").at_least(1).at_most(1024).by_default("all cores");
+  }
+};
+
+std::vector<std::string> classes_of_run(const fs::path& run) {
+  const fs::path file = run / "results.json";
+  try {
+    return Json::parse(read_file(file)).at("classes");
+  } catch (const Json::exception& error) {
+    fail(ErrorKind::data, "{} does not give a run's classes: {}", file.string(), error.what());
+  }
+}
+
+// One object, with a sample on each line; it is never whole in memory.
+void print_json(const Inspection& found) {
+  const Dataset& data = found.dataset;
+  fmt::print(R"({{"domains":{},"classes":{},"errors":{},"samples":[)", to_text(found.listing.domains.names()),
+             to_text(data.classes), to_text(found.errors));
+  const char* separator = "";
+  for (int64_t row = 0; row < data.rows(); ++row) {
+    if (found.damaged[row]) continue;
+    const Sample& sample = found.listing.samples[row];
+    const Json entry = {{"path", sample.path()},
+                        {"domain", data.domains[sample.domain].name},
+                        {"split", split_name(sample.split)},
+                        {"class", data.classes[sample.label]},
+                        {"label", sample.label},
+                        {"mean", mean_colour(data, row)}};
+    fmt::print("{}\n{}", std::exchange(separator, ","), to_text(entry));
+  }
+  fmt::print("]}}\n");
+}
+
+void print_table(const Inspection& found) {
+  const Dataset& data = found.dataset;
+  fmt::print("{}: {}, {}, loaded at {}\n", found.listing.layout, counted(data.domains.size(), "domain"),
+             counted(data.classes.size(), "class"), to_string(data.size));
+  for (const std::string& line : count_table(data)) fmt::print("{}\n", printable(line));
+}
+
+int run_check(const std::vector<std::string>& positionals, Settings settings) {
+  const bool as_json = take_switch(settings, "json");
+  CheckOptions options;
+  options.list.apply(settings);
+  options.request.source = positionals[0];
+  options.request.seed = options.seed;
+  if (!options.run.empty()) options.request.classes = classes_of_run(options.run);
+
+  Console console;
+  const Inspection found = inspect_dataset(options.request, console.load_observer());
+  for (const std::string& error : found.errors) console.line("error: " + error);
+  console.line(found.errors.empty() ? "no errors" : counted(found.errors.size(), "error"));
+  as_json ? print_json(found) : print_table(found);
+  return found.errors.empty() ? 0 : 1;
+}
+
+int run_view(const std::vector<std::string>& positionals, const Settings& settings) {
+  std::optional<ImageSize> wanted;
+  OptionList list;
+  declare_image_size(list, wanted);
+  list.apply(settings);
+  // `data view *.jpg` must not cost a picture.
+  const fs::path image = positionals[0], out = positionals[1];
+  if (std::error_code absent; lowercase(out.extension().native()) != ".ppm" || fs::equivalent(image, out, absent)) {
+    fail(ErrorKind::usage, "the output {} must be another file than the picture, and end in .ppm", out.string());
+  }
+
+  Picture picture = read_picture(image);
+  const ImageSize size = wanted.value_or(oriented(picture.size, picture.orientation));
+  std::string pixels(size.bytes(), '\0');
+  write_resized(std::move(picture), size, reinterpret_cast<std::byte*>(pixels.data()));
+  replace_file(out, {fmt::format("P6\n{} {}\n255\n", size.width, size.height), pixels});
+  return 0;
+}
+
+}  // namespace
+
+Command data_check_command() {
+  std::vector<Flag> flags = flags_of(CheckOptions().list);
+  flags.push_back(kJsonFlag);
+  return {.name = "data check",
+          .summary = "Show what train would load, and all that is wrong with it",
+          .examples =
+              "Examples:\n"
+              "  holdfast data check cameras/\n"
+              "  holdfast data check lists/ --image-root DomainNet/\n"
+              "  holdfast data check new-camera/ --run runs/a --json",
+          .positionals = {{"PATH", "the data set, as for train's --data"}},
+          .flags = flags,
+          .run = run_check};
+}
+
+Command data_view_command() {
+  std::optional<ImageSize> size;
+  OptionList list;
+  declare_image_size(list, size).by_default("its own");
+  return {.name = "data view",
+          .summary = "Write a picture as the network gets it, before normalisation",
+          .examples = "Example:\n  holdfast data view photo.jpg seen.ppm --image-size 64",
+          .positionals = {{"IMAGE", "the picture"}, {"OUT", "the .ppm file to write"}},
+          .flags = flags_of(list),
+          .run = run_view};
+}
+
+}  // namespace holdfast::cli
