@@ -22,7 +22,8 @@ Dataset random_domains(const StepOptions& options, int64_t first_rows, int64_t s
   const auto pixels = allocate_host(bytes, {"the benchmark's pictures", "lower --image-size"});
   std::generate_n(pixels.get(), bytes, [&] { return static_cast<std::byte>(random.bits()); });
   data.pixels = pixels;
-  for (int i = 0; i < kDistinctPictures; ++i) data.labels.push_back(static_cast<int32_t>(random.below(options.classes)));
+  for (int i = 0; i < kDistinctPictures; ++i)
+    data.labels.push_back(static_cast<int32_t>(random.below(options.classes)));
   for (const int64_t rows : {first_rows, second_rows}) {
     Domain& domain = data.domains.emplace_back(Domain{"random"});
     for (int64_t i = 0; i < rows; ++i) domain.train.push_back(static_cast<int32_t>(i % kDistinctPictures));
@@ -31,7 +32,8 @@ Dataset random_domains(const StepOptions& options, int64_t first_rows, int64_t s
 }
 
 template <class Run>
-StageTiming time_stage(const std::string& stage, const StepOptions& options, int images, Executor& executor, const Run& run) {
+StageTiming time_stage(const std::string& stage, const StepOptions& options, int images, Executor& executor,
+                       const Run& run) {
   run(kWarmUpSteps);
   StageTiming result{stage, images, options.steps, time_repetitions(options.steps, run)};
   if (options.profile) {
@@ -70,8 +72,10 @@ StepReport time_steps(const Settings& settings) {
   if (config.options.has("sampling")) config.options.suggest("sampling", "reservoir");
 
   const int batch = config.method->batch_size;
-  const int64_t memory = config.options.has("buffer-size") ? std::get<int64_t>(config.options.at("buffer-size").get()) : 0;
-  const Dataset data = random_domains(options, round_up(memory + 1, batch), int64_t{batch} * (kWarmUpSteps + options.steps + 1));
+  const int64_t memory =
+      config.options.has("buffer-size") ? std::get<int64_t>(config.options.at("buffer-size").get()) : 0;
+  const Dataset data =
+      random_domains(options, round_up(memory + 1, batch), int64_t{batch} * (kWarmUpSteps + options.steps + 1));
   Learner learner(runtime, data, config.settle(data, [](const std::string&) {}), *config.method, {});
 
   std::vector<std::string> stages;
@@ -84,7 +88,8 @@ StepReport time_steps(const Settings& settings) {
   }
   const auto is_wanted = [&](const std::string& stage) { return options.stage.empty() || options.stage == stage; };
 
-  StepReport report{.what = fmt::format("{}, width {}, {}", config.describe_method(), learner.method().evaluated().architecture().width, to_string(data.size)),
+  StepReport report{.what = fmt::format("{}, width {}, {}", config.describe_method(),
+                                        learner.method().evaluated().architecture().width, to_string(data.size)),
                     .device = runtime.describe(),
                     .precision = name_of(runtime.dtype()),
                     .threads = config.runtime.threads};

@@ -31,7 +31,8 @@ Timing time_repetitions(int count, const Run& run) {
     const int some = std::min(left, per_sample);
     const auto start = std::chrono::steady_clock::now();
     run(some);
-    samples.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / some);
+    samples.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() /
+                      some);
   }
   return Timing::of(samples);
 }

@@ -9,7 +9,8 @@
 namespace holdfast {
 
 Loss& Loss::add(std::string_view name, double weight, const Tensor& value) {
-  if (value.size() != 1) fail(ErrorKind::internal, "the loss term {} has the shape {}", name, value.shape().to_string());
+  if (value.size() != 1)
+    fail(ErrorKind::internal, "the loss term {} has the shape {}", name, value.shape().to_string());
   if (count_ == terms_.size()) fail(ErrorKind::internal, "a loss has at most {} terms", terms_.size());
   terms_[count_++] = {name, static_cast<float>(weight), value};
   return *this;
@@ -107,7 +108,8 @@ void Gradients::add(const Tensor& x, const Tensor& gradient, float weight) {
 
 void Gradients::forward(const Tensor& y, const Tensor& x, float weight) {
   if (block_elements(x) > 1 && constant(y)) return add(x, total(y), weight);
-  for (const Contribution& piece : contributions_to(y)) contribute(x.part(piece.elements), piece.values, weight * piece.weight);
+  for (const Contribution& piece : contributions_to(y))
+    contribute(x.part(piece.elements), piece.values, weight * piece.weight);
 }
 
 Tensor Gradients::slot(const Tensor& x) {
@@ -131,7 +133,9 @@ std::span<const Gradients::Contribution> Gradients::contributions_to(const Tenso
     const Range shared = elements.intersect(y.elements());
     if (shared.empty()) continue;
     gathered_.push_back({{shared.begin - y.offset_, shared.end - y.offset_},
-                         values.slice({shared.begin - elements.begin, shared.end - elements.begin}), weight, i});
+                         values.slice({shared.begin - elements.begin, shared.end - elements.begin}),
+                         weight,
+                         i});
   }
   std::sort(gathered_.begin(), gathered_.end(), [](const Contribution& a, const Contribution& b) {
     return std::pair(a.elements.begin, a.next) < std::pair(b.elements.begin, b.next);

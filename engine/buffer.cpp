@@ -6,7 +6,8 @@ namespace holdfast {
 namespace {
 
 void require_bytes(const Buffer& buffer, size_t bytes) {
-  if (bytes != buffer.bytes()) fail(ErrorKind::internal, "{} bytes were given to a buffer of {}", bytes, buffer.bytes());
+  if (bytes != buffer.bytes())
+    fail(ErrorKind::internal, "{} bytes were given to a buffer of {}", bytes, buffer.bytes());
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ class CudaDevice final : public Device {
  private:
   class Event final : public Marker {
    public:
-    explicit Event(const kernels::Cuda& cuda) : stream_(cuda.stream()), event_(cuda.make_event(cudaEventDisableTiming)) {}
+    explicit Event(const kernels::Cuda& cuda)
+        : stream_(cuda.stream()), event_(cuda.make_event(cudaEventDisableTiming)) {}
     void place() override { check(cudaEventRecord(event_.get(), stream_), "recording an event"); }
     void wait() override { check(cudaEventSynchronize(event_.get()), "running a step"); }
 

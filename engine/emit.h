@@ -31,7 +31,8 @@ inline constexpr KernelType kKernelType = {
       if constexpr (requires { name_of(kernel); }) return name_of(kernel);
       return short_type_name(typeid(Kernel));
     },
-    .equal = [](const void* a, const void* b) { return *static_cast<const Kernel*>(a) == *static_cast<const Kernel*>(b); },
+    .equal = [](const void* a,
+                const void* b) { return *static_cast<const Kernel*>(a) == *static_cast<const Kernel*>(b); },
     .cpu = back_end_of<Kernel, kernels::Cpu>(),
 #if HOLDFAST_HAS_CUDA
     .cuda = back_end_of<Kernel, kernels::Cuda>(),

@@ -62,7 +62,8 @@ void Executor::reserve(Memory& memory, size_t bytes, MemoryPurpose purpose) {
 Executor::Ring::Slot& Executor::next_slot(Ring& ring, size_t bytes) {
   Ring::Slot& slot = ring.slots[ring.used++ % kDepth];
   slot.copied->wait();
-  if (bytes > slot.memory.bytes) slot.memory = {device_.allocate_staging(round_up(bytes, kGranule)), round_up(bytes, kGranule)};
+  if (bytes > slot.memory.bytes)
+    slot.memory = {device_.allocate_staging(round_up(bytes, kGranule)), round_up(bytes, kGranule)};
   slot.filled = bytes;
   return slot;
 }
@@ -70,7 +71,8 @@ Executor::Ring::Slot& Executor::next_slot(Ring& ring, size_t bytes) {
 void Executor::submit() {
   const auto feed = step_.feed();
   const size_t output_bytes = step_.output_bytes();
-  if (output_bytes > 0 && uncollected() == kDepth) fail(ErrorKind::internal, "{} steps' outputs were never collected", kDepth);
+  if (output_bytes > 0 && uncollected() == kDepth)
+    fail(ErrorKind::internal, "{} steps' outputs were never collected", kDepth);
   Program& program = program_for(step_.recording());
   reserve(arena_, settings_.isolate_temporaries ? 0 : program.arena_bytes(), kStepPurpose);
   reserve(feed_, feed.size(), kStagingPurpose);

@@ -54,8 +54,9 @@ class OptionList {
   // An enum or bool, whose values 0, 1, ... have these names.
   template <class Choice>
   Option& add(std::string name, Choice& field, std::vector<std::string> names, std::string help) {
-    return add_choice(std::move(name), std::move(names), std::move(help), [&field] { return static_cast<size_t>(field); },
-                      [&field](size_t index) { field = static_cast<Choice>(index); });
+    return add_choice(
+        std::move(name), std::move(names), std::move(help), [&field] { return static_cast<size_t>(field); },
+        [&field](size_t index) { field = static_cast<Choice>(index); });
   }
   // Any other type. `parse` returns false for text that is not of the `kind`.
   Option& add(std::string name, std::string kind, std::string help, std::function<bool(std::string_view)> parse,

@@ -9,7 +9,8 @@ namespace holdfast {
 MemoryPlan plan_memory(std::span<const Lifetime> lifetimes) {
   std::vector<size_t> order(lifetimes.size()), placed;  // placed: by offset
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return lifetimes[a].bytes > lifetimes[b].bytes; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return lifetimes[a].bytes > lifetimes[b].bytes; });
 
   MemoryPlan plan{std::vector<size_t>(lifetimes.size())};
   for (const size_t item : order) {
@@ -23,7 +24,9 @@ MemoryPlan plan_memory(std::span<const Lifetime> lifetimes) {
     }
     plan.offsets[item] = offset;
     plan.bytes = std::max(plan.bytes, offset + bytes);
-    placed.insert(std::partition_point(placed.begin(), placed.end(), [&](size_t other) { return plan.offsets[other] < offset; }), item);
+    placed.insert(
+        std::partition_point(placed.begin(), placed.end(), [&](size_t other) { return plan.offsets[other] < offset; }),
+        item);
   }
   return plan;
 }

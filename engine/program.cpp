@@ -22,7 +22,8 @@ Program::Program(Device& device, Recording recording) : device_(device), recordi
     for (const Recording::Operand& operand : operands_of(recording_, op)) {
       const Recording::Block& block = recording_.blocks[operand.block];
       Lifetime& lifetime = lifetimes_[operand.block];
-      if (block.kind == Kind::temporary) lifetime = {block.bytes, {lifetime.ops.empty() ? i : lifetime.ops.begin, i + 1}};
+      if (block.kind == Kind::temporary)
+        lifetime = {block.bytes, {lifetime.ops.empty() ? i : lifetime.ops.begin, i + 1}};
     }
     lifetimes_.push_back({device.prepare(*op.type, &recording_.kernels[op.kernel]), {i, i + 1}});
   }
@@ -35,7 +36,8 @@ void Program::find_live_ops() {
   for (auto op = recording_.ops.rbegin(); op != recording_.ops.rend(); ++op) {
     const auto operands = operands_of(recording_, *op);
     if (std::none_of(operands.begin(), operands.end(), [&](const Recording::Operand& operand) {
-          return operand.written && (recording_.blocks[operand.block].kind != Kind::temporary || read_later[operand.block]);
+          return operand.written &&
+                 (recording_.blocks[operand.block].kind != Kind::temporary || read_later[operand.block]);
         })) {
       continue;
     }

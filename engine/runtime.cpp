@@ -16,7 +16,8 @@ std::optional<int> cuda_ordinal(std::string_view device) {
   if (!device.starts_with("cuda:")) return std::nullopt;
   int ordinal = -1;
   const char* end = device.data() + device.size();
-  return std::from_chars(device.data() + 5, end, ordinal).ptr == end && ordinal >= 0 ? std::optional(ordinal) : std::nullopt;
+  return std::from_chars(device.data() + 5, end, ordinal).ptr == end && ordinal >= 0 ? std::optional(ordinal)
+                                                                                     : std::nullopt;
 }
 
 std::unique_ptr<Device> open_device(const RuntimeOptions& options, std::string& why_not_gpu) {
@@ -54,7 +55,8 @@ void RuntimeOptions::declare(OptionList& list) {
     device = text;
     return text == "auto" || text == "cpu" || cuda_ordinal(text).has_value();
   };
-  list.add("device", "auto|cpu|cuda|cuda:N", "where to run; auto takes a GPU if it can", parse_device, [this] { return device; });
+  list.add("device", "auto|cpu|cuda|cuda:N", "where to run; auto takes a GPU if it can", parse_device,
+           [this] { return device; });
   list.add("precision", precision, {"auto", "fp32", "bf16"}, "of activations; auto is bf16 where the hardware has it");
   list.add("threads", threads, "CPU threads").at_least(1).at_most(1024).by_default("all cores");
   list.add("cuda-graphs", executor.graphs, {"off", "on"}, "replay each step as one CUDA graph");

@@ -18,7 +18,8 @@ constexpr uint64_t kPlaceholder = 0xFA5C'3E1D'9B6F'0000;
 }  // namespace
 
 std::string short_type_name(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
+                                                    std::free);
   const std::string_view whole = name.get();
   return std::string(whole.substr(whole.rfind(':', whole.find('<')) + 1));
 }
@@ -105,7 +106,8 @@ void Step::append(const KernelType& type, const void* kernel) {
     if (word - kPlaceholder >= placeholders_.size()) continue;
     Access& access = placeholders_[word - kPlaceholder];
     access.pending = false;
-    recording_.operands.push_back({start + field, static_cast<size_t>(access.bytes.begin), access.block, access.written});
+    recording_.operands.push_back(
+        {start + field, static_cast<size_t>(access.bytes.begin), access.block, access.written});
     if (access.written && recording_.blocks[access.block].kind == Kind::buffer) buffer_writes_.push_back(access);
   }
   recording_.ops.push_back({&type, start, {first_operand, static_cast<int64_t>(recording_.operands.size())}});

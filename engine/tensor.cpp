@@ -38,7 +38,8 @@ Tensor Tensor::part(int64_t first_element, const Shape& shape) const {
 }
 
 Tensor Tensor::reshape(const Shape& shape) const {
-  if (shape.size() != size()) fail(ErrorKind::internal, "cannot reshape {} to {}", shape_.to_string(), shape.to_string());
+  if (shape.size() != size())
+    fail(ErrorKind::internal, "cannot reshape {} to {}", shape_.to_string(), shape.to_string());
   return part(0, shape);
 }
 
@@ -59,11 +60,13 @@ Tensor Tensor::joined_with(const Tensor& next) const {
 }
 
 void Tensor::require_dtype(const char* op, DType dtype) const {
-  if (exists() && dtype_ != dtype) fail(ErrorKind::internal, "{} needs {}, not {}", op, name_of(dtype), name_of(dtype_));
+  if (exists() && dtype_ != dtype)
+    fail(ErrorKind::internal, "{} needs {}, not {}", op, name_of(dtype), name_of(dtype_));
 }
 
 void Tensor::require_rank(const char* op, int rank) const {
-  if (shape_.rank() != rank) fail(ErrorKind::internal, "{} needs {} axes, not the shape {}", op, rank, shape_.to_string());
+  if (shape_.rank() != rank)
+    fail(ErrorKind::internal, "{} needs {} axes, not the shape {}", op, rank, shape_.to_string());
 }
 
 void Tensor::require_shape(const char* op, const Shape& shape) const {

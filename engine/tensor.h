@@ -64,9 +64,9 @@ class Tensor {
 
   Step* step_ = nullptr;
   Shape shape_;
-  int64_t offset_ = 0;        // in elements, within the block
-  int32_t block_ = 0;         // an index into the step's blocks of memory
-  uint32_t generation_ = 0;   // which of the steps described in this Step
+  int64_t offset_ = 0;          // in elements, within the block
+  int32_t block_ = 0;           // an index into the step's blocks of memory
+  uint32_t generation_ = 0;     // which of the steps described in this Step
   uint32_t writes_before_ = 0;  // how many writes to buffers the step held when this view was taken
   DType dtype_ = DType::f32;
   bool detached_ = false;

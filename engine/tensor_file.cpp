@@ -1,11 +1,12 @@
 // A safetensors file is a little-endian 64-bit length, that many bytes of JSON, and then the tensors' bytes.
 #include "engine/tensor_file.h"
 
+#include <nlohmann/json.hpp>
+
 #include <bit>
 #include <cerrno>
 #include <cmath>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "kernels/common/dtype.h"
 #include "kernels/common/error.h"
@@ -17,7 +18,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 size_t element_bytes(const std::string& dtype) {
-  static const std::map<std::string, size_t> kSizes = {{"F64", 8}, {"I64", 8}, {"U64", 8}, {"F32", 4},  {"I32", 4},
+  static const std::map<std::string, size_t> kSizes = {{"F64", 8}, {"I64", 8}, {"U64", 8},  {"F32", 4}, {"I32", 4},
                                                        {"U32", 4}, {"F16", 2}, {"BF16", 2}, {"I16", 2}, {"U16", 2},
                                                        {"I8", 1},  {"U8", 1},  {"BOOL", 1}};
   const auto found = kSizes.find(dtype);
@@ -80,7 +81,8 @@ TensorFile TensorFile::read(const std::filesystem::path& path) {
   const std::string start = bytes_at(0, sizeof(uint64_t));
   uint64_t header_bytes = 0;
   std::memcpy(&header_bytes, start.data(), sizeof header_bytes);
-  if (start.starts_with("PK\3\4")) refuse("it is a PyTorch checkpoint; save its tensors with safetensors.torch.save_file");
+  if (start.starts_with("PK\3\4"))
+    refuse("it is a PyTorch checkpoint; save its tensors with safetensors.torch.save_file");
   if (header_bytes > kMaxHeaderBytes) refuse(fmt::format("its header would be over {}", format_bytes(kMaxHeaderBytes)));
 
   try {
@@ -116,7 +118,8 @@ void TensorFile::write(const std::filesystem::path& path) const {
   std::vector<std::string_view> pieces(2);
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
-    header[name] = {{"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {offset, offset + tensor.bytes.size()}}};
+    header[name] = {
+        {"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {offset, offset + tensor.bytes.size()}}};
     offset += tensor.bytes.size();
     pieces.emplace_back(tensor.bytes);
   }

@@ -1,5 +1,5 @@
-// From stored bytes to the network's input in one pass: gather rows, shift (pad with black and crop), mirror, jitter the
-// colours, divide by 255, add noise, normalise, and pad the channels with zeros. The host draws every choice.
+// From stored bytes to the network's input in one pass: gather rows, shift (pad with black and crop), mirror, jitter
+// the colours, divide by 255, add noise, normalise, and pad the channels with zeros. The host draws every choice.
 #pragma once
 
 #include <cmath>

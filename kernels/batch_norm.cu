@@ -316,7 +316,8 @@ __global__ void __launch_bounds__(kThreads) batch_norm_gradient_apply(BatchNormB
   if (!thread.has_pack) return;
 
   Pack of[3 * kBranches];
-  HF_UNROLL for (int which = 0; which < 3 * kBranches; ++which) of[which] = load_pack(coefficients[which] + thread.lane);
+  HF_UNROLL for (int which = 0; which < 3 * kBranches; ++which) of[which] =
+      load_pack(coefficients[which] + thread.lane);
   const auto load = [&](int64_t i) {
     if (kSkip == Skip::none) return backward.load_all(i);
     auto loaded = backward.load_x(i);
@@ -354,7 +355,8 @@ void run(Cuda& cuda, const BatchNormForward& kernel) {
   const Partials partials = partials_of(cuda, shape);
   specialize(shape, [&]<class T, Skip kSkip>() {
     if (shape.batch_statistics) {
-      launch(cuda, batch_norm_sums<T, branch_count(kSkip)>, grid_of(shape, partials.chunks), kThreads, kernel, partials);
+      launch(cuda, batch_norm_sums<T, branch_count(kSkip)>, grid_of(shape, partials.chunks), kThreads, kernel,
+             partials);
     }
     const dim3 grid = grid_of(shape, partials.chunks + (shape.batch_statistics ? 1 : 0));
     launch(cuda, batch_norm_apply<T, kSkip>, grid, kThreads, kernel, partials);

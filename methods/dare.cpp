@@ -2,7 +2,8 @@
 //
 // Two heads share an encoder. From the second domain on, epochs cycle through three stages: the heads diverge on the
 // new pictures, the encoder adapts until they agree again, and everything is refined on the labels. Replayed pictures
-// hold both heads to the logits that they had in the middle of their domain. DARE++ evaluates an average of the weights.
+// hold both heads to the logits that they had in the middle of their domain. DARE++ evaluates an average of the
+// weights.
 //
 // The authors' code departs from their text in many places; docs/methods.md lists them. Both are here.
 #include <cmath>
@@ -40,7 +41,9 @@ struct DareOptions final : MethodOptions {
     list.add("divergence-weight", divergence_weight, "of the discrepancy while the heads diverge").at_least(0);
     list.add("adaptation-weight", adaptation_weight, "of the discrepancy while the encoder adapts").at_least(0);
     list.add("sampling", sampling, {"irs", "reservoir"}, "offer the memory batches from mid-domain, or all batches");
-    list.add("irs-sigma", irs_sigma, "width of that middle, in epochs").above(0).by_default("0.08 x epochs, at least 1");
+    list.add("irs-sigma", irs_sigma, "width of that middle, in epochs")
+        .above(0)
+        .by_default("0.08 x epochs, at least 1");
     if (average) average->declare(list);
   }
 
@@ -68,9 +71,12 @@ class Dare final : public Method {
         memory_(context, options.buffer_size, net_.architecture()) {
     using Covers = AveragedNetwork::Covers;
     if (options.average) {
-      average_.emplace(context, net_, *options.average, published_ ? Covers::parameters : Covers::parameters_and_statistics);
+      average_.emplace(context, net_, *options.average,
+                       published_ ? Covers::parameters : Covers::parameters_and_statistics);
     }
-    if (published_) context.notice("as in the authors' code, the contrastive loss counts every pair as positive, whatever the labels");
+    if (published_)
+      context.notice(
+          "as in the authors' code, the contrastive loss counts every pair as positive, whatever the labels");
   }
 
   std::vector<std::string_view> terms() const override {
@@ -93,7 +99,8 @@ class Dare final : public Method {
   Loss step(Step& step, const Batch& batch) override {
     const Stage stage = stage_of(context_.position().domain, context_.position().epoch);
     Loss loss;
-    const Outputs out = published_ ? replay_as_published(step, stage, batch, loss) : replay_as_in_paper(step, batch, loss);
+    const Outputs out =
+        published_ ? replay_as_published(step, stage, batch, loss) : replay_as_in_paper(step, batch, loss);
 
     Tensor trained;
     switch (stage) {
@@ -162,7 +169,8 @@ class Dare final : public Method {
     if (a.size() == 0) return out;
     const double alpha = stage == Stage::refinement ? options_.alpha : 1;
     loss.add("replay_ce", options_.beta, cross_entropy(now_a.z1, a.labels));
-    loss.add("replay_head2", both_heads_classify() ? options_.beta : options_.supcon_weight, cross_entropy(now_a.z2, a.labels));
+    loss.add("replay_head2", both_heads_classify() ? options_.beta : options_.supcon_weight,
+             cross_entropy(now_a.z2, a.labels));
     loss.add("consistency", alpha, logit_mse(now_b.z1, b.z1));
     loss.add("consistency", alpha, logit_mse(now_b.z2, b.z2));
     if (average_) average_->network().forward(Statistics::batch, x_b);  // only for its running statistics

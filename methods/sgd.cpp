@@ -23,7 +23,9 @@ class FineTuning final : public Method {
 };
 
 struct SgdOptions final : MethodOptions {
-  std::unique_ptr<Method> build(Context& context) const override { return std::make_unique<FineTuning>(context, *this); }
+  std::unique_ptr<Method> build(Context& context) const override {
+    return std::make_unique<FineTuning>(context, *this);
+  }
 };
 
 }  // namespace

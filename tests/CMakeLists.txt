@@ -1,18 +1,63 @@
 find_package(doctest REQUIRED)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
+# Tests are compiled lightly: they spend their time in the libraries.
+add_library(holdfast_test_settings INTERFACE)
+target_link_libraries(holdfast_test_settings INTERFACE holdfast_settings doctest::doctest)
+target_compile_options(holdfast_test_settings INTERFACE -O1)
+target_compile_definitions(holdfast_test_settings INTERFACE HOLDFAST_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
+                                                            DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_library(holdfast_test_main OBJECT support/main.cpp)
-target_link_libraries(holdfast_test_main PUBLIC holdfast_settings doctest::doctest)
-target_compile_definitions(holdfast_test_main PUBLIC HOLDFAST_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
-                                                     DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(holdfast_test_main PUBLIC holdfast_test_settings)
 
-# One program per layer. Tests are compiled lightly: they spend their time in the libraries.
+# A test that this machine cannot run exits with 77. Tests run side by side, so their threads must not spin.
+function(holdfast_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+                       "HOLDFAST_CACHE=${PROJECT_BINARY_DIR}/test-cache;OMP_WAIT_POLICY=passive;${arg_ENVIRONMENT}")
+endfunction()
+
 function(holdfast_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_executable(test_${name} ${arg_SOURCES})
   target_link_libraries(test_${name} PRIVATE holdfast_test_main ${arg_USES})
-  target_compile_options(test_${name} PRIVATE -O1)
-  add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT HOLDFAST_CACHE=${PROJECT_BINARY_DIR}/test-cache)
+  holdfast_add_test(${name} COMMAND test_${name})
 endfunction()
 
 add_subdirectory(data)
+
+holdfast_test_program(host
+  SOURCES engine/options_test.cpp engine/planner_test.cpp engine/tensor_file_test.cpp kernels/random_test.cpp
+          methods/metrics_test.cpp
+  USES holdfast_training)
+
+# One suite for every device; see support/device.h.
+add_executable(test_device support/check_op.cpp support/device_main.cpp
+  kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp kernels/losses_test.cpp
+  kernels/optimizer_test.cpp kernels/pooling_test.cpp
+  engine/autograd_test.cpp engine/executor_test.cpp engine/plain_ops_test.cpp engine/resnet_test.cpp
+  methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp)
+target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_training nlohmann_json::nlohmann_json)
+foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
+  foreach(layer kernels engine methods)
+    holdfast_add_test(${layer}.${device} COMMAND test_device --source-file=*/tests/${layer}/*
+                      ENVIRONMENT HOLDFAST_TEST_DEVICE=${device})
+  endforeach()
+endforeach()
+
+if(HOLDFAST_CUDA STREQUAL "ON_CPU")
+  holdfast_test_program(launcher SOURCES cuda_on_cpu/launcher_test.cpp USES holdfast_engine)
+  target_include_directories(test_launcher PRIVATE cuda_on_cpu/include)
+elseif(HOLDFAST_HAS_CUDA)
+  add_executable(test_cudnn_plans kernels/cudnn_plans_test.cpp)
+  target_link_libraries(test_cudnn_plans PRIVATE holdfast_test_settings holdfast_kernels)
+  holdfast_add_test(cudnn_plans.described COMMAND test_cudnn_plans described)
+  holdfast_add_test(cudnn_plans.cuda COMMAND test_cudnn_plans gpu)
+endif()
+
+holdfast_add_test(layers COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/layers_test.py)
+if(NOT HOLDFAST_SANITIZE)  # the sanitizers cannot start under the memory limits that these set
+  holdfast_add_test(cli COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/cli_test.py
+                    ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)
+endif()

@@ -16,7 +16,8 @@ kernels::View draw_view(Augmentation augmentation, Random& random) {
     view.mirrored = augmentation == Augmentation::crop_flip && random.coin(0.5);
   } else if (augmentation == Augmentation::jitter) {
     random.shuffle(std::span<kernels::ColourChange>(view.order));
-    for (float* factor : {&view.brightness, &view.contrast, &view.saturation}) *factor = random.uniform(1 - kJitter, 1 + kJitter);
+    for (float* factor : {&view.brightness, &view.contrast, &view.saturation})
+      *factor = random.uniform(1 - kJitter, 1 + kJitter);
     view.hue = random.uniform(-kJitter, kJitter);
     view.noise_key = random.bits64();
   }
@@ -40,9 +41,11 @@ void ImagePipeline::write(const Tensor& images, const Batch& batch, Augmentation
   Step& step = images.step();
   images.require_shape("augment", images.shape().with_rows(batch.size()));
   batch.pixels.require_shape("augment", {batch.pixels.rows(), size_.height, size_.width, 3});
-  const Tensor views = step.input<kernels::View>(batch.size(), [&](int64_t) { return draw_view(augmentation, random); });
+  const Tensor views =
+      step.input<kernels::View>(batch.size(), [&](int64_t) { return draw_view(augmentation, random); });
   const auto pictures = [&] {
-    return kernels::PictureRows{static_cast<int>(batch.size()), size_.height, size_.width, batch.pixels.in(), batch.rows.in(), views.in()};
+    return kernels::PictureRows{
+        static_cast<int>(batch.size()), size_.height, size_.width, batch.pixels.in(), batch.rows.in(), views.in()};
   };
   Tensor mean_grey;
   if (augmentation == Augmentation::jitter) {

@@ -6,7 +6,8 @@
 namespace holdfast {
 
 Sgd::Sgd(Device& device, int64_t size, double momentum) : momentum_(static_cast<float>(momentum)) {
-  if (momentum != 0) velocity_ = Buffer(device, {size}, DType::f32, {"the optimiser", "lower --width, or use --momentum 0"});
+  if (momentum != 0)
+    velocity_ = Buffer(device, {size}, DType::f32, {"the optimiser", "lower --width, or use --momentum 0"});
 }
 
 void Sgd::update(const Gradient& gradient, double rate) const {

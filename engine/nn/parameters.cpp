@@ -16,7 +16,8 @@ void for_each_value(const Parameters::Entry& entry, const Visit& visit) {
   const int64_t taps = saved[2] * saved[3], padded_inputs = placed.row_size() / taps;
   for (int64_t out = 0, index = 0; out < saved[0]; ++out) {
     for (int64_t in = 0; in < saved[1]; ++in) {
-      for (int64_t tap = 0; tap < taps; ++tap) visit(index++, entry.slot.offset + (out * taps + tap) * padded_inputs + in);
+      for (int64_t tap = 0; tap < taps; ++tap)
+        visit(index++, entry.slot.offset + (out * taps + tap) * padded_inputs + in);
     }
   }
 }
@@ -28,7 +29,8 @@ std::vector<float> checked_values(const TensorFile& file, const Parameters::Entr
     fail(ErrorKind::data, "{}: {} has the shape [{}], but this network needs {}", file.origin, entry.name,
          fmt::join(tensor.shape, ", "), entry.saved_shape.to_string());
   }
-  if (!tensor.is_floating()) fail(ErrorKind::data, "{}: {} is of type {}, not floating-point", file.origin, entry.name, tensor.dtype);
+  if (!tensor.is_floating())
+    fail(ErrorKind::data, "{}: {} is of type {}, not floating-point", file.origin, entry.name, tensor.dtype);
   std::vector<float> values = tensor.floats();
   if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
     fail(ErrorKind::data, "{}: {} holds values that are not finite", file.origin, entry.name);
@@ -44,7 +46,9 @@ Parameters::Slot Parameters::add(std::string name, const Shape& saved_shape, con
   return entries_.back().slot;
 }
 
-void Parameters::allocate(Device& device) { buffer_ = Buffer(device, {size_}, DType::f32, {"the network", "lower --width"}); }
+void Parameters::allocate(Device& device) {
+  buffer_ = Buffer(device, {size_}, DType::f32, {"the network", "lower --width"});
+}
 
 int64_t Parameters::count() const {
   int64_t total = 0;

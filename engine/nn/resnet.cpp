@@ -45,7 +45,8 @@ Architecture Architecture::of(const TensorFile& weights) {
   const HostTensor* head = weights.find("fc.weight");
   return {.width = static_cast<int>(stem[0]),
           .stem = stem[2] == 3 ? Stem::small : Stem::imagenet,
-          .outputs = head != nullptr && !head->bytes.empty() && !head->shape.empty() ? static_cast<int>(head->shape[0]) : 0};
+          .outputs =
+              head != nullptr && !head->bytes.empty() && !head->shape.empty() ? static_cast<int>(head->shape[0]) : 0};
 }
 
 int Architecture::fewest_rows(int image_height, int image_width) const {
@@ -66,9 +67,11 @@ ResNet::ResNet(Device& device, const Architecture& architecture) : device_(&devi
     int64_t channels;
   };
   std::vector<Norm> norms;
-  const auto add = [&](ConvNorm& layer, const std::string& convolution, std::string norm, int in, int out, int kernel, int stride) {
+  const auto add = [&](ConvNorm& layer, const std::string& convolution, std::string norm, int in, int out, int kernel,
+                       int stride) {
     const int64_t padded_in = &layer == &stem_ ? device.info().image_channels : padded(in);
-    layer.filters = parameters_.add(convolution + ".weight", {out, in, kernel, kernel}, {padded(out), kernel, kernel, padded_in});
+    layer.filters =
+        parameters_.add(convolution + ".weight", {out, in, kernel, kernel}, {padded(out), kernel, kernel, padded_in});
     layer.stride = stride;
     norms.push_back({&layer, std::move(norm), out});
   };
@@ -81,7 +84,8 @@ ResNet::ResNet(Device& device, const Architecture& architecture) : device_(&devi
     const int stride = i > 0 && i % 2 == 0 ? 2 : 1, out = stride * channels;
     add(blocks_[i].first, name + "conv1", name + "bn1", channels, out, 3, stride);
     add(blocks_[i].second, name + "conv2", name + "bn2", out, out, 3, 1);
-    if (stride == 2) add(blocks_[i].projection.emplace(), name + "downsample.0", name + "downsample.1", channels, out, 1, 2);
+    if (stride == 2)
+      add(blocks_[i].projection.emplace(), name + "downsample.0", name + "downsample.1", channels, out, 1, 2);
     channels = out;
   }
   filters_size_ = parameters_.size();
@@ -143,11 +147,13 @@ void ResNet::forward_into(std::span<Outputs> outputs, Statistics statistics, std
       fits = fits && groups.append(static_cast<int>(std::min(left, passes[i].chunk_rows)));
     }
   }
-  if (!fits || groups.count() == 0) fail(ErrorKind::internal, "one forward call takes 1 to {} sizes of pass", kMaxPasses);
+  if (!fits || groups.count() == 0)
+    fail(ErrorKind::internal, "one forward call takes 1 to {} sizes of pass", kMaxPasses);
 
   const Outputs all = run_layers(statistics, groups, concat(std::span(images).first(passes.size())));
   int64_t row = 0;
-  for (size_t i = 0; i < passes.size(); row += images[i++].rows()) outputs[i] = all.slice({row, row + images[i].rows()});
+  for (size_t i = 0; i < passes.size(); row += images[i++].rows())
+    outputs[i] = all.slice({row, row + images[i].rows()});
 }
 
 Outputs ResNet::run_layers(Statistics statistics, const kernels::Groups& groups, const Tensor& images) const {
@@ -169,7 +175,9 @@ Outputs ResNet::run_layers(Statistics statistics, const kernels::Groups& groups,
     outputs.stages[i / 2] = x = batch_norm_relu(statistics, groups, convolve(block.second, inner), skip);
   }
   outputs.features = mean_pool(x);
-  const auto logits = [&](const Head& head) { return linear(outputs.features, head.weight.in(weights), head.bias.in(weights)); };
+  const auto logits = [&](const Head& head) {
+    return linear(outputs.features, head.weight.in(weights), head.bias.in(weights));
+  };
   outputs.z1 = logits(heads_[0]);
   if (heads_.size() > 1) outputs.z2 = logits(heads_[1]);
   return outputs;

@@ -31,7 +31,9 @@ kernels::BatchNormShape batch_norm_shape(Statistics statistics, const kernels::G
                                 .pixels = extent(main.x, 1) * extent(main.x, 2),
                                 .channels = extent(main.x, 3),
                                 .dtype = main.x.dtype(),
-                                .skip = skip.weight.exists() ? Skip::projection : skip.x.exists() ? Skip::identity : Skip::none,
+                                .skip = skip.weight.exists() ? Skip::projection
+                                        : skip.x.exists()    ? Skip::identity
+                                                             : Skip::none,
                                 .batch_statistics = statistics == Statistics::batch};
   main.x.require_shape("batch_norm over these groups", main.x.shape().with_rows(groups.rows(groups.count()).end));
   if (!shape.batch_statistics) shape.groups = {{{extent(main.x, 0), 1}}};
@@ -66,23 +68,29 @@ Tensor convolution(const Tensor& x, const Tensor& filters, int stride) {
   filters.require_shape("convolution", {filters.rows(), kernel, kernel, x.shape()[3]});
   filters.require_dtype("convolution", filter_dtype(step.device(), x.dtype()));
 
-  const kernels::ConvolutionShape shape{extent(x, 0), extent(x, 1), extent(x, 2), extent(x, 3), extent(filters, 0), kernel, stride, x.dtype()};
+  const kernels::ConvolutionShape shape{extent(x, 0),       extent(x, 1), extent(x, 2), extent(x, 3),
+                                        extent(filters, 0), kernel,       stride,       x.dtype()};
   const Tensor y = step.temporary({shape.batch, shape.out_height(), shape.out_width(), shape.out_channels}, x.dtype());
   emit(step, kernels::Convolution{.task = {shape, Pass::forward}, .x = x.in(), .w = filters.in(), .result = y.out()});
   step.on_backward(y, {x, filters}, [=](Gradients& grads) {
     const Tensor dy = grads.total(y);
     // Filters first: that is the last use of x, whose memory dx can then take.
     if (grads.wants(filters)) {
-      emit(y.step(), kernels::Convolution{.task = {shape, Pass::weight_gradient}, .x = x.in(), .y = dy.in(), .result = grads.slot(filters).out()});
+      emit(y.step(),
+           kernels::Convolution{
+               .task = {shape, Pass::weight_gradient}, .x = x.in(), .y = dy.in(), .result = grads.slot(filters).out()});
     }
     if (grads.wants(x)) {
-      emit(y.step(), kernels::Convolution{.task = {shape, Pass::data_gradient}, .w = filters.in(), .y = dy.in(), .result = grads.slot(x).out()});
+      emit(y.step(),
+           kernels::Convolution{
+               .task = {shape, Pass::data_gradient}, .w = filters.in(), .y = dy.in(), .result = grads.slot(x).out()});
     }
   });
   return y;
 }
 
-Tensor batch_norm_relu(Statistics statistics, const kernels::Groups& groups, const Normalized& main, const Normalized& skip) {
+Tensor batch_norm_relu(Statistics statistics, const kernels::Groups& groups, const Normalized& main,
+                       const Normalized& skip) {
   using kernels::Skip;
   const kernels::BatchNormShape shape = batch_norm_shape(statistics, groups, main, skip);
   Step& step = main.x.step();
@@ -94,8 +102,12 @@ Tensor batch_norm_relu(Statistics statistics, const kernels::Groups& groups, con
   if (shape.skip == Skip::identity) forward.skip = skip.x.in();
   for (int b = 0; b < branch_count(shape.skip); ++b) {
     const auto& [x, weight, bias, running] = inputs[b];
-    forward.branches[b] = {x.in(), weight.in(), bias.in(), running.in(),
-                           (shape.batch_statistics ? running : Tensor()).out(), moments.slice({b, b + 1}).out()};
+    forward.branches[b] = {x.in(),
+                           weight.in(),
+                           bias.in(),
+                           running.in(),
+                           (shape.batch_statistics ? running : Tensor()).out(),
+                           moments.slice({b, b + 1}).out()};
   }
   emit(step, forward);
 
@@ -108,8 +120,13 @@ Tensor batch_norm_relu(Statistics statistics, const kernels::Groups& groups, con
     }
     for (int b = 0; b < branch_count(shape.skip); ++b) {
       const auto& [x, weight, bias, running] = inputs[b];
-      backward.branches[b] = {x.in(), weight.in(), bias.in(), moments.slice({b, b + 1}).in(),
-                              grads.slot(x).out(), grads.slot(weight).out(), grads.slot(bias).out()};
+      backward.branches[b] = {x.in(),
+                              weight.in(),
+                              bias.in(),
+                              moments.slice({b, b + 1}).in(),
+                              grads.slot(x).out(),
+                              grads.slot(weight).out(),
+                              grads.slot(bias).out()};
     }
     emit(y.step(), backward);
   });

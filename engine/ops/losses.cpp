@@ -29,7 +29,8 @@ Tensor fused_loss(const char* op, const Tensor& z, int fewest_rows, const Kernel
 }
 
 template <class Kernel, class... Constants>
-Tensor row_loss(const char* op, const Tensor& z, const Tensor& target, const Shape& target_shape, Constants... constants) {
+Tensor row_loss(const char* op, const Tensor& z, const Tensor& target, const Shape& target_shape,
+                Constants... constants) {
   target.require_shape(op, target_shape);
   return fused_loss(op, z, 1, [&](int rows, int columns, const Tensor& loss, const Tensor& dz) {
     return Kernel{{rows, columns, z.in(), loss.out(), dz.out()}, target.in(), constants...};
@@ -57,7 +58,9 @@ Tensor logit_row_norm(const Tensor& z, const Tensor& target) {
 Tensor supcon(const Tensor& z, const Tensor& labels, double temperature, double scale) {
   if (labels.exists()) labels.require_shape("supcon", {z.rows()});
   return fused_loss("supcon", z, 2, [&](int rows, int columns, const Tensor& loss, const Tensor& dz) {
-    return kernels::Supcon{rows, columns, static_cast<float>(temperature), static_cast<float>(scale), z.in(), labels.in(), loss.out(), dz.out()};
+    return kernels::Supcon{
+        rows,       columns, static_cast<float>(temperature), static_cast<float>(scale), z.in(), labels.in(),
+        loss.out(), dz.out()};
   });
 }
 

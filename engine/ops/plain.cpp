@@ -106,7 +106,8 @@ void copy_rows(const Tensor& to, const Tensor& to_rows, const Tensor& from, cons
   from.require_shape("copying rows", to.shape().with_rows(from.rows()));
   from.require_dtype("copying rows", to.dtype());
   const auto row_bytes = static_cast<int64_t>(from.shape().row_size() * size_of(from.dtype()));
-  if (count > 0) emit(to.step(), kernels::CopyRows{count, row_bytes, from.in(), from_rows.in(), to.out(), to_rows.in()});
+  if (count > 0)
+    emit(to.step(), kernels::CopyRows{count, row_bytes, from.in(), from_rows.in(), to.out(), to_rows.in()});
 }
 
 }  // namespace
@@ -221,7 +222,8 @@ Tensor softmax(const Tensor& x) { return exp(log_softmax(x)); }
 Tensor matmul(const Tensor& a, const Tensor& b, Transpose transpose) {
   a.require_rank("matmul", 2);
   b.require_rank("matmul", 2);
-  const int64_t m = a.shape()[transpose.a ? 1 : 0], k = a.shape()[transpose.a ? 0 : 1], n = b.shape()[transpose.b ? 0 : 1];
+  const int64_t m = a.shape()[transpose.a ? 1 : 0], k = a.shape()[transpose.a ? 0 : 1],
+                n = b.shape()[transpose.b ? 0 : 1];
   b.require_shape("matmul", transpose.b ? Shape{n, k} : Shape{k, n});
   if (m == 0 || n == 0 || k == 0) return full(a.step(), {m, n}, 0);
   const Tensor c = multiply_into(a.step().temporary({m, n}), a, b, transpose);

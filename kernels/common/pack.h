@@ -39,7 +39,8 @@ HF_HD void store_pack(Bf16* values, const Pack& pack) {
   Bf16Pack narrow;
   HF_UNROLL for (int pair = 0; pair < kPack / 2; ++pair) {
 #ifdef __CUDA_ARCH__
-    narrow.pairs[pair] = reinterpret<uint32_t>(__nv_bfloat162_raw(__floats2bfloat162_rn(pack[2 * pair], pack[2 * pair + 1])));
+    narrow.pairs[pair] =
+        reinterpret<uint32_t>(__nv_bfloat162_raw(__floats2bfloat162_rn(pack[2 * pair], pack[2 * pair + 1])));
 #else
     narrow.pairs[pair] = Bf16(pack[2 * pair]).bits | uint32_t{Bf16(pack[2 * pair + 1]).bits} << 16;
 #endif

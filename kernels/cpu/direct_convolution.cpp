@@ -19,7 +19,8 @@ constexpr int kBlockPixels = 96;
 template <class S, bool kAdd = false, class From, class To>
 void copy_values(const From* from, To* to, int64_t count) {
   int64_t i = 0;
-  for (; i + S::kLanes <= count; i += S::kLanes) S::store(to + i, kAdd ? S::load(to + i) + S::load(from + i) : S::load(from + i));
+  for (; i + S::kLanes <= count; i += S::kLanes)
+    S::store(to + i, kAdd ? S::load(to + i) + S::load(from + i) : S::load(from + i));
   for (; i < count; ++i) to[i] = To(static_cast<float>(from[i]) + (kAdd ? static_cast<float>(to[i]) : 0));
 }
 
@@ -78,8 +79,13 @@ class Direct {
     cpu_.in_parallel(cpu_.threads(), [&]<class S>(S, int part) {
       for_blocks(Range{0, shape_.out_pixels()}.part(part, cpu_.threads()), [&](Range pixels) {
         gather_patches<S>(x, pixels, patches(part));
-        multiply(cpu_.instructions(), {pixels.size(), filters, shape_.patch_size(), {patches(part), patch_stride_},
-                                       weights, y_block(part), y_stride_});
+        multiply(cpu_.instructions(), {pixels.size(),
+                                       filters,
+                                       shape_.patch_size(),
+                                       {patches(part), patch_stride_},
+                                       weights,
+                                       y_block(part),
+                                       y_stride_});
         for (int64_t i = 0; i < pixels.size(); ++i) {
           copy_values<S>(y_block(part) + i * y_stride_, y + (pixels.begin + i) * filters, filters);
         }
@@ -100,10 +106,16 @@ class Direct {
         std::fill_n(sums, images * image_size(), 0.0f);
         for_blocks({image * image_pixels, (image + images) * image_pixels}, [&](Range pixels) {
           gather_dy<S>(dy, pixels, {0, shape_.out_channels}, y_block(part));
-          multiply(cpu_.instructions(), {pixels.size(), patch_columns_, shape_.out_channels, {y_block(part), y_stride_},
-                                         weights, patches(part), patch_stride_});
+          multiply(cpu_.instructions(), {pixels.size(),
+                                         patch_columns_,
+                                         shape_.out_channels,
+                                         {y_block(part), y_stride_},
+                                         weights,
+                                         patches(part),
+                                         patch_stride_});
           for_patch_runs(shape_, pixels, [&](int64_t i, int in_patch, int64_t in_x, int count) {
-            copy_values<S, true>(patches(part) + i * patch_stride_ + in_patch, sums + (in_x - image * image_size()), count);
+            copy_values<S, true>(patches(part) + i * patch_stride_ + in_patch, sums + (in_x - image * image_size()),
+                                 count);
           });
         });
         copy_values<S>(sums, dx + image * image_size(), images * image_size());
@@ -132,7 +144,8 @@ class Direct {
       for (int64_t filter = filters.begin; filter < filters.end; ++filter) {
         float* row = dw + filter * shape_.patch_size();
         copy_values<S>(partial(0, filter), row, shape_.patch_size());
-        for (int other = 1; other < pixel_parts_; ++other) copy_values<S, true>(partial(other, filter), row, shape_.patch_size());
+        for (int other = 1; other < pixel_parts_; ++other)
+          copy_values<S, true>(partial(other, filter), row, shape_.patch_size());
       }
     });
   }
@@ -160,7 +173,8 @@ class Direct {
   template <class S, class T>
   void gather_dy(const T* dy, Range pixels, Range filters, float* block) const {
     for (int64_t i = 0; i < pixels.size(); ++i) {
-      copy_values<S>(dy + (pixels.begin + i) * shape_.out_channels + filters.begin, block + i * y_stride_, filters.size());
+      copy_values<S>(dy + (pixels.begin + i) * shape_.out_channels + filters.begin, block + i * y_stride_,
+                     filters.size());
     }
   }
 

@@ -3,9 +3,9 @@
 #include "kernels/cpu/onednn.h"
 
 #include <omp.h>
+#include <oneapi/dnnl/dnnl.hpp>
 
 #include <map>
-#include <oneapi/dnnl/dnnl.hpp>
 
 #include "kernels/common/error.h"
 

@@ -118,7 +118,8 @@ class Trial {
 std::filesystem::path writable_cache(const cudaDeviceProp& card) {
   if (cache_folder().empty()) return {};
   std::string name = fmt::format("{}-{}sm-cudnn-{}", card.name, card.multiProcessorCount, cudnn_version());
-  std::replace_if(name.begin(), name.end(), [](char letter) { return letter == ' ' || letter == '/'; }, '-');
+  std::replace_if(
+      name.begin(), name.end(), [](char letter) { return letter == ' ' || letter == '/'; }, '-');
   const std::filesystem::path folder = cache_folder() / "plans" / name;
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);

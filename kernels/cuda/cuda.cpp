@@ -15,7 +15,8 @@ void check(cudaError_t status, const char* doing) {
 
 Cuda::Cuda(int ordinal) : ordinal_(ordinal) {
   int driver = 0, cards = 0;
-  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) fail(ErrorKind::device, "no NVIDIA driver was found");
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+    fail(ErrorKind::device, "no NVIDIA driver was found");
   check(cudaGetDeviceCount(&cards), "looking for a GPU");
   if (ordinal >= cards) fail(ErrorKind::device, "there is no GPU number {}; this machine has {}", ordinal, cards);
   select();

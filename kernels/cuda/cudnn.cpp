@@ -153,8 +153,8 @@ Shared describe_operation(const ConvolutionTask& task) {
   operation->set(names.x, describe_tensor(kIds[0], dtype, shape.batch, shape.height, shape.width, shape.in_channels));
   operation->set(names.w,
                  describe_tensor(kIds[1], dtype, shape.out_channels, shape.kernel, shape.kernel, shape.in_channels));
-  operation->set(names.y, describe_tensor(kIds[2], dtype, shape.batch, shape.out_height(), shape.out_width(),
-                                          shape.out_channels));
+  operation->set(
+      names.y, describe_tensor(kIds[2], dtype, shape.batch, shape.out_height(), shape.out_width(), shape.out_channels));
   operation->set(names.convolution, convolution);
   operation->set(names.alpha, CUDNN_TYPE_FLOAT, 1.0f);
   operation->set(names.beta, CUDNN_TYPE_FLOAT, 0.0f);
@@ -164,7 +164,8 @@ Shared describe_operation(const ConvolutionTask& task) {
 
 // cuDNN fills descriptors that the caller has created, and its first count is only an upper bound.
 std::vector<Shared> ranked_configurations(const Shared& heuristics) {
-  std::vector<Shared> configurations(heuristics->get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr));
+  std::vector<Shared> configurations(
+      heuristics->get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr));
   std::vector<cudnnBackendDescriptor_t> raw;
   for (Shared& configuration : configurations) {
     configuration = make(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
@@ -172,7 +173,8 @@ std::vector<Shared> ranked_configurations(const Shared& heuristics) {
     raw.push_back(configuration->raw);
   }
   if (raw.empty()) return {};
-  const size_t count = heuristics->get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw.size(), raw.data());
+  const size_t count =
+      heuristics->get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw.size(), raw.data());
   configurations.resize(std::min(count, raw.size()));
   return configurations;
 }
@@ -235,7 +237,8 @@ std::string Cudnn::card_json() const {
 
 Shared Cudnn::start_plan() const {
   Shared plan = make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  card_ ? plan->set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, card_) : plan->set(kPlanHandle, CUDNN_TYPE_HANDLE, handle_.get());
+  card_ ? plan->set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, card_)
+        : plan->set(kPlanHandle, CUDNN_TYPE_HANDLE, handle_.get());
   return plan;
 }
 

@@ -19,7 +19,8 @@ std::vector<std::string> in_python_packages(const std::string& file) {
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (!folder.starts_with('/') && !folder.starts_with('~')) continue;  // never load code from the working folder
     glob_t matches{};
-    glob(fmt::format("{}/../lib/python3*/*-packages/nvidia/*/lib/{}", folder, file).c_str(), GLOB_TILDE, nullptr, &matches);
+    glob(fmt::format("{}/../lib/python3*/*-packages/nvidia/*/lib/{}", folder, file).c_str(), GLOB_TILDE, nullptr,
+         &matches);
     found.insert(found.end(), matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
     globfree(&matches);
   }

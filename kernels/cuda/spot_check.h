@@ -38,7 +38,8 @@ struct SpotCheck {
   template <class Team>
   HF_HD void operator()(Team team, int64_t sample) const {
     const int64_t size = convolution.task.result_size();
-    const int64_t index = sample < 2 ? sample * (size - 1) : philox(0, {{static_cast<uint32_t>(sample)}}).word[0] % size;
+    const int64_t index =
+        sample < 2 ? sample * (size - 1) : philox(0, {{static_cast<uint32_t>(sample)}}).word[0] % size;
     float value = 0;
     if (from_definition) {
       for (int64_t i = team.lane; i < item_size(); i += team.size) value += term(index, i);
@@ -79,7 +80,8 @@ struct SpotCheck {
     const auto factor = [&](const void* given, int64_t at) { return given ? load_float(given, shape.dtype, at) : 1; };
     return factor(convolution.x, ((n * shape.height + row) * shape.width + column) * shape.in_channels + c) *
            factor(convolution.w, ((k * shape.kernel + r) * shape.kernel + s) * shape.in_channels + c) *
-           factor(convolution.y, ((n * shape.out_height() + out_row) * shape.out_width() + out_column) * shape.out_channels + k);
+           factor(convolution.y,
+                  ((n * shape.out_height() + out_row) * shape.out_width() + out_column) * shape.out_channels + k);
   }
 };
 

@@ -36,7 +36,8 @@ void QuotaMemory::admit_current_domain() {
   for (size_t first = 0; first < count; first += kRowsPerCopy) {
     const size_t some = std::min(kRowsPerCopy, count - first);
     Step& step = context_.begin_closing_step();
-    slots_.write_pictures(newest().subspan(first, some), context_.pictures().batch(step, std::span(rows).subspan(first, some)));
+    slots_.write_pictures(newest().subspan(first, some),
+                          context_.pictures().batch(step, std::span(rows).subspan(first, some)));
     context_.executor().submit();
   }
 }

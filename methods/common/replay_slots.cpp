@@ -28,7 +28,9 @@ ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& net
 Replay ReplaySlots::read(Step& step, std::string_view name, std::span<const int32_t> slots) const {
   const Tensor rows = feed(step, slots);
   const Tensor labels = step.input<int32_t>(rows.size(), [&](int64_t i) { return labels_[slots[i]]; });
-  const auto logits = [&](const Buffer& stored) { return stored.exists() ? take_rows(step.tensor(stored), rows) : Tensor(); };
+  const auto logits = [&](const Buffer& stored) {
+    return stored.exists() ? take_rows(step.tensor(stored), rows) : Tensor();
+  };
   return {{name, step.tensor(pixels_), rows, labels}, logits(z1_), logits(z2_)};
 }
 

@@ -36,27 +36,32 @@ std::vector<std::string> methods_with(const Registry& registry, std::string_view
 
 }  // namespace
 
-LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more, const Registry& registry) {
+LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more,
+                             const Registry& registry) {
   const MethodEntry& entry = find_method(registry, settings.contains("method") ? settings.at("method") : method_name);
   method_name = entry.names[0];
   method = entry.default_options();
   if (declare_more) declare_more(options);
   declare(registry);
   for (const auto& [name, text] : settings) {
-    if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(registry, name); !users.empty()) {
-      fail(ErrorKind::usage, "--method {} does not use --{}; it belongs to {}", method_name, name, fmt::join(users, ", "));
+    if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(registry, name);
+        !users.empty()) {
+      fail(ErrorKind::usage, "--method {} does not use --{}; it belongs to {}", method_name, name,
+           fmt::join(users, ", "));
     }
     options.set(name, text);
   }
 }
 
 void LearnerConfig::declare(const Registry& registry) {
-  options.add("method", fmt::format("{}", fmt::join(names_in(registry), "|")), "how to learn without forgetting",
-              [](std::string_view) { return true; }, [this] { return method_name; });
+  options.add(
+      "method", fmt::format("{}", fmt::join(names_in(registry), "|")), "how to learn without forgetting",
+      [](std::string_view) { return true; }, [this] { return method_name; });
   options.add("augment", blueprint.augmentation, {"none", "crop", "crop-flip", "jitter"}, "of training pictures");
   options.add("normalize", blueprint.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
       .by_default("none, or what the --init weights expect");
-  options.add("init", init, "safetensors file of starting weights, under torchvision's names").by_default("random weights");
+  options.add("init", init, "safetensors file of starting weights, under torchvision's names")
+      .by_default("random weights");
   options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
   options.add("width", blueprint.architecture.width, "channels of ResNet-18's first stage").at_least(1).at_most(2048);
   options.add("stem", blueprint.architecture.stem, {"small", "imagenet"}, "3x3, or 7x7 with stride 2 and a max-pool");
@@ -76,7 +81,8 @@ void LearnerConfig::read_initial_weights() {
   if (options.given("width") && asked.width != found.width) {
     fail(ErrorKind::usage, "--width is {}, but the network in {} has the width {}", asked.width, init, found.width);
   }
-  if (options.given("stem") && asked.stem != found.stem) fail(ErrorKind::usage, "--stem is not that of the network in {}", init);
+  if (options.given("stem") && asked.stem != found.stem)
+    fail(ErrorKind::usage, "--stem is not that of the network in {}", init);
   blueprint.architecture = found;
   if (ModelInfo::is_in(blueprint.weights)) {
     options.suggest("normalize", kNormalizeNames[static_cast<int>(ModelInfo::of(blueprint.weights).normalize)]);
@@ -88,10 +94,12 @@ void LearnerConfig::read_initial_weights() {
 void LearnerConfig::choose_head(int classes, const Context::Notice& notice) {
   int& outputs = blueprint.architecture.outputs;
   if (head == Head::keep && outputs > 0 && outputs < classes) {
-    fail(ErrorKind::usage, "--head keep: the head in {} has {} outputs, too few for {} classes", init, outputs, classes);
+    fail(ErrorKind::usage, "--head keep: the head in {} has {} outputs, too few for {} classes", init, outputs,
+         classes);
   }
   if (outputs == classes || (head == Head::keep && outputs > 0)) return;
-  if (outputs > 0) notice(fmt::format("the head in {} has {} outputs, so a new one is made for {} classes", init, outputs, classes));
+  if (outputs > 0)
+    notice(fmt::format("the head in {} has {} outputs, so a new one is made for {} classes", init, outputs, classes));
   std::erase_if(blueprint.weights.tensors, [](const auto& named) { return named.first.starts_with("fc"); });
   outputs = classes;
 }

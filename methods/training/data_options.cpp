@@ -14,16 +14,18 @@ std::optional<ImageSize> parse_image_size(std::string_view text) {
     return std::from_chars(digits.data(), end, value).ptr == end && value <= kLargestImageSide ? value : 0;
   };
   const size_t cross = text.find_first_of("xX");
-  const ImageSize size{side(text.substr(0, cross)), side(cross == std::string_view::npos ? text : text.substr(cross + 1))};
+  const ImageSize size{side(text.substr(0, cross)),
+                       side(cross == std::string_view::npos ? text : text.substr(cross + 1))};
   return size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
 }
 
 std::string to_string(ImageSize size) { return fmt::format("{}x{}", size.width, size.height); }
 
 Option& declare_image_size(OptionList& list, std::optional<ImageSize>& size) {
-  return list.add("image-size", fmt::format("N|WxH (1 to {})", kLargestImageSide), "what pictures are resized to",
-                  [&size](std::string_view text) { return (size = parse_image_size(text)).has_value(); },
-                  [&size] { return size ? to_string(*size) : ""; });
+  return list.add(
+      "image-size", fmt::format("N|WxH (1 to {})", kLargestImageSide), "what pictures are resized to",
+      [&size](std::string_view text) { return (size = parse_image_size(text)).has_value(); },
+      [&size] { return size ? to_string(*size) : ""; });
 }
 
 void declare_data_options(OptionList& list, DataRequest& request) {
@@ -39,7 +41,8 @@ void declare_data_options(OptionList& list, DataRequest& request) {
   list.add("domains", "NAME,NAME,...", "which domains to learn, in which order", parse_domains,
            [&request] { return fmt::format("{}", fmt::join(request.domains, ",")); })
       .by_default("all, sorted naturally");
-  declare_image_size(list, request.image_size).by_default("their common size, at most 64, or 224 with the imagenet stem");
+  declare_image_size(list, request.image_size)
+      .by_default("their common size, at most 64, or 224 with the imagenet stem");
   list.add("image-root", request.image_root, "where the paths of lists and manifests start").by_default("their folder");
   list.add("layout", request.layout, "what the levels of folders mean, such as split/domain/class")
       .by_default("recognised");

@@ -7,9 +7,11 @@
 namespace holdfast {
 
 int64_t Inference::batch_rows(const DeviceInfo& device, const Architecture& network, ImageSize size) {
-  const int64_t largest_map = int64_t{size.width} * size.height * network.width / (network.stem == Stem::imagenet ? 4 : 1);
+  const int64_t largest_map =
+      int64_t{size.width} * size.height * network.width / (network.stem == Stem::imagenet ? 4 : 1);
   const int64_t values = device.is_gpu ? 32 << 20 : int64_t{1 << 20} * device.threads;
-  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(values / std::max<int64_t>(largest_map, 1), 4, 1024)));
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(values / std::max<int64_t>(largest_map, 1), 4, 1024)));
 }
 
 void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_rows,
@@ -27,7 +29,8 @@ void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_row
     const auto some = rows.subspan(first, std::min<size_t>(batch_rows, rows.size() - first));
     batch.assign(some.begin(), some.end());
     // On a GPU every new batch size has its convolutions tuned, which costs far more than some idle rows.
-    if (executor.device().info().is_gpu) batch.resize(std::min<size_t>(batch_rows, std::bit_ceil(rows.size())), some.back());
+    if (executor.device().info().is_gpu)
+      batch.resize(std::min<size_t>(batch_rows, std::bit_ceil(rows.size())), some.back());
     if (executor.uncollected() == Executor::kDepth) collect();
     Step& step = executor.begin();
     const auto [out] = network.forward(Statistics::running, pipeline.unaugmented(pictures.batch(step, batch)));

@@ -7,7 +7,8 @@
 
 namespace holdfast {
 
-Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodOptions& options, Observer observer)
+Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodOptions& options,
+                 Observer observer)
     : observer_(std::move(observer)),
       context_(runtime, data, std::move(blueprint), observer_.notice),
       method_(options.build(context_)),
@@ -36,7 +37,8 @@ void Learner::begin_epoch(size_t epoch) {
 
 int64_t Learner::advance() {
   const Position now = position();
-  const int64_t first = int64_t{now.batch} * batch_size_, count = std::min<int64_t>(batch_size_, std::ssize(order_) - first);
+  const int64_t first = int64_t{now.batch} * batch_size_,
+                count = std::min<int64_t>(batch_size_, std::ssize(order_) - first);
   if (count <= 0) return 0;
   Executor& executor = context_.executor();
   if (executor.uncollected() == Executor::kDepth) collect();
@@ -54,7 +56,8 @@ void Learner::report(Step& step, const Loss& loss) {
   Sum terms(step.output({std::ssize(term_names_)}));
   for (const Loss::Term& term : loss.terms()) {
     const auto column = std::find(term_names_.begin(), term_names_.end(), term.name) - term_names_.begin();
-    if (column == std::ssize(term_names_)) fail(ErrorKind::internal, "the method's terms() do not list '{}'", term.name);
+    if (column == std::ssize(term_names_))
+      fail(ErrorKind::internal, "the method's terms() do not list '{}'", term.name);
     terms.add(term.value, term.weight, column);
     pending.terms_present |= uint64_t{1} << column;
   }
@@ -73,8 +76,9 @@ void Learner::collect() {
   observer_.step(record);
   for (size_t i = 0; i < values.size(); ++i) {
     if (std::isfinite(values[i])) continue;
-    fail(ErrorKind::diverged, "training diverged at step {} (domain {}, epoch {}): the loss term '{}' is {}; lower --lr",
-         at.steps, context_.data().domains[at.domain].name, record.epoch.number, term_names_[i],
+    fail(ErrorKind::diverged,
+         "training diverged at step {} (domain {}, epoch {}): the loss term '{}' is {}; lower --lr", at.steps,
+         context_.data().domains[at.domain].name, record.epoch.number, term_names_[i],
          std::isnan(values[i]) ? "NaN" : "infinite");
   }
 }
@@ -96,7 +100,8 @@ Inference Learner::inference() const {
 double Learner::accuracy(int domain) const {
   const Dataset& data = context_.data();
   const std::vector<int32_t>& rows = data.domains[domain].test;
-  const int64_t batch_rows = Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
+  const int64_t batch_rows =
+      Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
   int64_t right = 0;
   inference().for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
     if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {

@@ -22,7 +22,8 @@ ModelInfo ModelInfo::of(const TensorFile& file) {
     fail(ErrorKind::data, "{} has weights but no classes; give a run folder or its {}", file.origin, kModelFileName);
   }
   if (const std::string& format = file.metadata.at(kFormatKey); format != kFormat) {
-    fail(ErrorKind::data, "{} is of format {}, and this holdfast reads format {}; upgrade it", file.origin, format, kFormat);
+    fail(ErrorKind::data, "{} is of format {}, and this holdfast reads format {}; upgrade it", file.origin, format,
+         kFormat);
   }
   try {
     const auto normalize = std::find(kNormalizeNames.begin(), kNormalizeNames.end(), file.metadata.at("normalize"));
@@ -44,7 +45,8 @@ void save_model(const std::filesystem::path& path, const ResNet& network, const 
   for (const auto& [name, tensor] : file.tensors) {
     const std::vector<float> values = tensor.floats();
     if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-      fail(ErrorKind::diverged, "training diverged: {} is no longer finite, so the model was not saved; lower --lr", name);
+      fail(ErrorKind::diverged, "training diverged: {} is no longer finite, so the model was not saved; lower --lr",
+           name);
     }
   }
   std::erase_if(file.tensors, [](const auto& named) { return named.first.starts_with("fc2."); });

@@ -24,7 +24,8 @@ Predictor::Predictor(const TensorFile& file, const RuntimeOptions& options)
   network_.initialize(0, file);
 }
 
-void Predictor::predict(std::span<const std::string> files, const std::function<void(size_t, const Prediction&)>& take) {
+void Predictor::predict(std::span<const std::string> files,
+                        const std::function<void(size_t, const Prediction&)>& take) {
   const int64_t batch_rows = Inference::batch_rows(runtime_.device().info(), network_.architecture(), info_.size);
   const int64_t capacity = std::min(batch_rows, std::ssize(files));
   const auto pixels = allocate_host(capacity * info_.size.bytes(), {"a batch of pictures", "use a smaller model"});
@@ -50,8 +51,9 @@ void Predictor::predict(std::span<const std::string> files, const std::function<
     inference.for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
       const auto named = logits.first(info_.classes.size());
       const int label = argmax(named);
-      const double total = std::accumulate(named.begin(), named.end(), 0.0,
-                                           [&](double sum, float logit) { return sum + std::exp(logit - named[label]); });
+      const double total = std::accumulate(named.begin(), named.end(), 0.0, [&](double sum, float logit) {
+        return sum + std::exp(logit - named[label]);
+      });
       predictions[rows[i]] = {label, 1 / total, {logits.begin(), logits.end()}};
     });
     for (size_t i = 0; i < predictions.size(); ++i) take(first + i, predictions[i]);

@@ -18,7 +18,8 @@ constexpr const char *kResultsName = "results.json", *kLogName = "steps.csv";
 constexpr int kResultsFormat = 1;
 
 [[noreturn]] void refuse_used(const fs::path& folder) {
-  fail(ErrorKind::usage, "--out {} already holds a run, which this version cannot resume; choose another folder", folder.string());
+  fail(ErrorKind::usage, "--out {} already holds a run, which this version cannot resume; choose another folder",
+       folder.string());
 }
 
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
@@ -63,8 +64,10 @@ void RunFolder::require_log_written() {
 void RunFolder::append(const StepRecord& record) {
   line_.clear();
   const auto end = std::back_inserter(line_);
-  fmt::format_to(end, "{},{},{},{},{:.9g}", record.step, record.domain, record.epoch.number, record.epoch.stage, record.loss);
-  for (const std::optional<float>& term : record.terms) term ? fmt::format_to(end, ",{:.7g}", *term) : fmt::format_to(end, ",");
+  fmt::format_to(end, "{},{},{},{},{:.9g}", record.step, record.domain, record.epoch.number, record.epoch.stage,
+                 record.loss);
+  for (const std::optional<float>& term : record.terms)
+    term ? fmt::format_to(end, ",{:.7g}", *term) : fmt::format_to(end, ",");
   log_ << line_ << '\n';
   require_log_written();
   has_steps_ = true;
@@ -75,7 +78,8 @@ void RunFolder::write(const Results& results) {
   require_log_written();
 
   Json options = Json::object(), matrix = results.accuracy;
-  for (const auto& option : results.options) std::visit([&](const auto& value) { options[option.first] = value; }, option.second);
+  for (const auto& option : results.options)
+    std::visit([&](const auto& value) { options[option.first] = value; }, option.second);
   while (matrix.size() < results.domains.size()) matrix.push_back(std::vector<Json>(results.domains.size()));
   const Metrics metrics = Metrics::of(results.accuracy);
   const Json json = {{"format", kResultsFormat},

@@ -25,8 +25,12 @@ Dataset load(TrainOptions& run, LearnerConfig& config, const TrainObserver& obse
   return data;
 }
 
-Results empty_results(const LearnerConfig& config, const Dataset& data, const Learner& learner, const Runtime& runtime) {
-  Results results{.method = config.method_name, .classes = data.classes, .parameters = learner.method().parameter_count(), .device = runtime.describe()};
+Results empty_results(const LearnerConfig& config, const Dataset& data, const Learner& learner,
+                      const Runtime& runtime) {
+  Results results{.method = config.method_name,
+                  .classes = data.classes,
+                  .parameters = learner.method().parameter_count(),
+                  .device = runtime.describe()};
   for (const Option& option : config.options.options()) results.options.emplace_back(option.name, option.get());
   for (const Domain& domain : data.domains) {
     results.domains.push_back(domain.name);
@@ -44,7 +48,8 @@ double announce(const LearnerConfig& config, const Dataset& data, Learner& learn
   for (int domain = 0; domain < std::ssize(data.domains); ++domain) {
     const int64_t per_epoch = learner.steps_per_epoch(domain);
     if (per_epoch == 0) {
-      fail(ErrorKind::data, "the domain {} has one training picture, too few at this --image-size", data.domains[domain].name);
+      fail(ErrorKind::data, "the domain {} has one training picture, too few at this --image-size",
+           data.domains[domain].name);
     }
     train_count += data.domains[domain].train.size();
     test_count += data.domains[domain].test.size();
@@ -56,10 +61,11 @@ double announce(const LearnerConfig& config, const Dataset& data, Learner& learn
   const Architecture& network = learner.method().evaluated().architecture();
   observer.plan(fmt::format("data:    {} classes in {}; {} training and {} test pictures of {}", data.classes.size(),
                             fmt::join(results.domains, ", "), train_count, test_count, to_string(data.size)));
-  observer.plan(fmt::format("method:  {}; {} epochs a domain in batches of {}, {} steps in all", config.describe_method(),
-                            config.method->epochs, config.method->batch_size, steps));
+  observer.plan(fmt::format("method:  {}; {} epochs a domain in batches of {}, {} steps in all",
+                            config.describe_method(), config.method->epochs, config.method->batch_size, steps));
   observer.plan(fmt::format("network: ResNet-18 of width {} with the {} stem, from {}", network.width,
-                            network.stem == Stem::small ? "small" : "imagenet", config.init.empty() ? "random weights" : config.init));
+                            network.stem == Stem::small ? "small" : "imagenet",
+                            config.init.empty() ? "random weights" : config.init));
   observer.plan("device:  " + results.device);
   return work;
 }
@@ -75,7 +81,8 @@ void TrainOptions::declare(OptionList& list) {
 Results train(const Settings& settings, const TrainObserver& observer, const Registry& registry) {
   const auto start = std::chrono::steady_clock::now();
   TrainOptions run;
-  LearnerConfig config(settings, [&](OptionList& list) { run.declare(list); }, registry);
+  LearnerConfig config(
+      settings, [&](OptionList& list) { run.declare(list); }, registry);
   if (run.data.source.empty()) fail(ErrorKind::usage, "--data is required: a data set, or 'demo'");
   if (run.out.empty()) fail(ErrorKind::usage, "--out is required: the folder for the model and its results");
   RunFolder::require_unused(run.out);

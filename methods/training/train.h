@@ -31,6 +31,7 @@ struct TrainObserver {
   std::function<void(const Results&)> domain_done = [](const Results&) {};
 };
 
-Results train(const Settings& settings, const TrainObserver& observer = {}, const Registry& registry = builtin_methods());
+Results train(const Settings& settings, const TrainObserver& observer = {},
+              const Registry& registry = builtin_methods());
 
 }  // namespace holdfast

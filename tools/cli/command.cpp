@@ -28,7 +28,8 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
     for (const Option& option : list.options()) {
       std::vector<Use>& known = uses[option.name];
       if (known.empty()) of_methods.push_back({option.name, option.kind, option.help, "Options of the methods"});
-      auto same = std::find_if(known.begin(), known.end(), [&](const Use& use) { return use.default_text == option.default_text(); });
+      auto same = std::find_if(known.begin(), known.end(),
+                               [&](const Use& use) { return use.default_text == option.default_text(); });
       if (same == known.end()) same = known.insert(same, {option.default_text()});
       same->methods.push_back(entry.names[0]);
     }
@@ -38,7 +39,8 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
   std::vector<Flag> flags = flags_of(config.options);
   std::erase_if(flags, [&](const Flag& flag) { return uses.contains(flag.name); });
   for (Flag& flag : of_methods) {
-    for (const Use& use : uses[flag.name]) flag.help += fmt::format(" [{}: {}]", fmt::join(use.methods, ", "), use.default_text);
+    for (const Use& use : uses[flag.name])
+      flag.help += fmt::format(" [{}: {}]", fmt::join(use.methods, ", "), use.default_text);
     flags.push_back(flag);
   }
   return flags;

@@ -8,7 +8,8 @@
 namespace holdfast::cli {
 
 std::string printable(std::string text) {
-  std::replace_if(text.begin(), text.end(), [](unsigned char letter) { return letter < 32 || letter == 127; }, '?');
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char letter) { return letter < 32 || letter == 127; }, '?');
   return text;
 }
 
@@ -19,7 +20,9 @@ std::string format_duration(double seconds) {
 
 Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0) { postpone_progress(); }
 
-void Console::postpone_progress() { next_progress_ = Clock::now() + std::chrono::milliseconds(is_terminal_ ? 100 : 15000); }
+void Console::postpone_progress() {
+  next_progress_ = Clock::now() + std::chrono::milliseconds(is_terminal_ ? 100 : 15000);
+}
 
 void Console::clear_bar() {
   if (bar_shown_) std::fputs("\r\033[K", stderr);
@@ -46,7 +49,8 @@ LoadObserver Console::load_observer() {
   return {[this](const std::string& text) { notice(text); },
           [this](int64_t done, int64_t total) {
             if (!progress_is_due()) return;
-            show_progress(static_cast<double>(done) / static_cast<double>(total), fmt::format("reading pictures, {} of {}", done, total));
+            show_progress(static_cast<double>(done) / static_cast<double>(total),
+                          fmt::format("reading pictures, {} of {}", done, total));
           }};
 }
 

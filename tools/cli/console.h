@@ -1,4 +1,5 @@
-// Standard error: notices, errors and progress. Progress is a bar on a terminal, and a plain line now and then elsewhere.
+// Standard error: notices, errors and progress. Progress is a bar on a terminal, and a plain line now and then
+// elsewhere.
 #pragma once
 
 #include <chrono>

@@ -9,7 +9,8 @@ namespace holdfast::cli {
 Command info_command() {
   const auto run = [](const std::vector<std::string>& /*positionals*/, const Settings& /*settings*/) {
     fmt::print("holdfast {}\ncpu: {}\n{}\ncache: {}\n", HOLDFAST_VERSION,
-               open_cpu({.threads = RuntimeOptions::default_threads()})->info().description, fmt::join(describe_cuda(), "\n"),
+               open_cpu({.threads = RuntimeOptions::default_threads()})->info().description,
+               fmt::join(describe_cuda(), "\n"),
                cache_folder().empty() ? "none; set HOLDFAST_CACHE" : cache_folder().string());
     return 0;
   };

@@ -1,6 +1,8 @@
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
 #include <csignal>
 
 #include "kernels/common/error.h"
@@ -60,11 +62,23 @@ int run_command(const CLI::App& app, const Command& command) {
   return command.run(positionals, settings);
 }
 
-int run(int argc, char** argv) {
-  const std::vector commands{train_command(), predict_command(), bench_step_command(), info_command()};
-  const std::map<std::string, std::string> groups{{"bench", "Measure speed"}};
+// OpenMP's threads spin for milliseconds at each barrier. On a machine where anything else is running, the thread that
+// they wait for then gets no core, and a step takes many times as long. GCC's runtime reads the limit only while it is
+// being loaded, so the program sets it and starts again, which takes about 4 ms.
+void limit_spinning(char** argv) {
+  if (std::getenv("GOMP_SPINCOUNT") != nullptr || std::getenv("OMP_WAIT_POLICY") != nullptr) return;
+  setenv("GOMP_SPINCOUNT", "3000", 0);
+  execv(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv);  // if this fails, go on as we are
+}
 
-  CLI::App program("holdfast teaches a ResNet-18 one image domain after another, without forgetting the earlier ones.", "holdfast");
+int run(int argc, char** argv) {
+  const std::vector commands{train_command(),     predict_command(),    data_check_command(),
+                             data_view_command(), bench_step_command(), info_command()};
+  const std::map<std::string, std::string> groups{{"data", "Check a data set, or view a picture"},
+                                                  {"bench", "Measure speed"}};
+
+  CLI::App program("holdfast teaches a ResNet-18 one image domain after another, without forgetting the earlier ones.",
+                   "holdfast");
   program.set_version_flag("--version", "holdfast " HOLDFAST_VERSION);
   program.footer("Start with:\n  holdfast train --data demo --out runs/demo\n  holdfast train --help");
   program.allow_extras()->require_subcommand(0, 1);  // what is left over gets a better message from us
@@ -80,7 +94,8 @@ int run(int argc, char** argv) {
   }
   std::vector<std::string> names;
   for (size_t i = 0; i < commands.size(); ++i) {
-    if (apps[i]->parsed() && apps[i]->remaining_size() == program.remaining_size(true)) return run_command(*apps[i], commands[i]);
+    if (apps[i]->parsed() && apps[i]->remaining_size() == program.remaining_size(true))
+      return run_command(*apps[i], commands[i]);
     names.push_back(commands[i].name);
   }
   if (argc > 1) fail(ErrorKind::usage, "the commands are {}; see holdfast --help", fmt::join(names, ", "));
@@ -93,7 +108,10 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace holdfast;
-  const auto report = [](const char* message) { std::fprintf(stderr, "holdfast: %s\n", cli::printable(message).c_str()); };
+  const auto report = [](const char* message) {
+    std::fprintf(stderr, "holdfast: %s\n", cli::printable(message).c_str());
+  };
+  cli::limit_spinning(argv);
   std::signal(SIGXFSZ, SIG_IGN);  // so that a file-size limit is an error with a message, like a full disk
   try {
     const int status = cli::run(argc, argv);

@@ -26,7 +26,8 @@ int run_predict(const std::vector<std::string>& positionals, Settings settings) 
       console.line("holdfast: " + prediction.error);
       status = 1;
     } else if (as_json) {
-      const Json line = {{"file", files[i]}, {"class", name}, {"probability", prediction.probability}, {"logits", prediction.logits}};
+      const Json line = {
+          {"file", files[i]}, {"class", name}, {"probability", prediction.probability}, {"logits", prediction.logits}};
       fmt::print("{}\n", to_text(line));
     } else {
       fmt::print("{}\t{}\t{:.3f}\n", printable(files[i]), printable(name), prediction.probability);
@@ -45,9 +46,10 @@ Command predict_command() {
   flags.push_back(kJsonFlag);
   return {.name = "predict",
           .summary = "Classify pictures with a trained model",
-          .examples = "Examples:\n"
-                      "  holdfast predict runs/a photo.jpg                     # file, class and probability\n"
-                      "  holdfast predict runs/a/model.safetensors *.png --json",
+          .examples =
+              "Examples:\n"
+              "  holdfast predict runs/a photo.jpg                     # file, class and probability\n"
+              "  holdfast predict runs/a/model.safetensors *.png --json",
           .positionals = {{"RUN", "a run folder, or its model.safetensors"}, {"IMAGE", "pictures to classify", true}},
           .flags = flags,
           .run = run_predict};

@@ -39,11 +39,11 @@ class ProgressDisplay {
       console_.line(fmt::format("time:    about {}", format_duration(seconds + left)));
     }
     if (!console_.progress_is_due()) return;
-    console_.show_progress(progress.done,
-                           fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.domain,
-                                       progress.domain_index + 1, progress.domain_count, progress.epoch_index + 1,
-                                       progress.epoch_count, progress.stage,
-                                       static_cast<double>(progress.pictures - at_start_.pictures) / seconds, format_duration(left)));
+    console_.show_progress(
+        progress.done,
+        fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.domain, progress.domain_index + 1,
+                    progress.domain_count, progress.epoch_index + 1, progress.epoch_count, progress.stage,
+                    static_cast<double>(progress.pictures - at_start_.pictures) / seconds, format_duration(left)));
   }
 
  private:
@@ -62,13 +62,15 @@ void print_results(const Results& results) {
   for (size_t row = 0; row < results.accuracy.size(); ++row) {
     fmt::print("\n{:{}}", printable(results.domains[row]), width);
     for (size_t column = 0; column < results.domains.size(); ++column) {
-      fmt::print("  {:{}.1f}", 100 * results.accuracy[row][column], std::max<size_t>(5, results.domains[column].size()));
+      fmt::print("  {:{}.1f}", 100 * results.accuracy[row][column],
+                 std::max<size_t>(5, results.domains[column].size()));
     }
   }
   const Metrics metrics = Metrics::of(results.accuracy);
   fmt::print("\nlast accuracy {:.1f}%", 100 * metrics.last_accuracy);
   if (metrics.backward_transfer && metrics.forgetting) {
-    fmt::print(", backward transfer {:+.1f} points, forgetting {:.1f}%", 100 * *metrics.backward_transfer, 100 * *metrics.forgetting);
+    fmt::print(", backward transfer {:+.1f} points, forgetting {:.1f}%", 100 * *metrics.backward_transfer,
+               100 * *metrics.forgetting);
   }
   fmt::print("\n");
 }
@@ -82,19 +84,23 @@ int run_train(const std::vector<std::string>& /*positionals*/, Settings settings
   const TrainObserver observer{
       .loading = console.load_observer(),
       .notice = [&](const std::string& text) { console.notice(text); },
-      .plan = [&](const std::string& text) {
-        console.line(text);
-        if (!std::exchange(training, true)) stop_gracefully_on_signals();
-      },
-      .progress = [&](const Progress& progress) {
-        display.update(progress);
-        return stop_signal == 0;
-      },
-      .domain_done = [&](const Results& results) {
-        const size_t domain = results.accuracy.size() - 1;
-        console.line(fmt::format("learnt {}: {:.1f}% on it, {:.1f}% on all so far", results.domains[domain],
-                                 100 * results.accuracy[domain][domain], 100 * Metrics::of(results.accuracy).last_accuracy));
-      }};
+      .plan =
+          [&](const std::string& text) {
+            console.line(text);
+            if (!std::exchange(training, true)) stop_gracefully_on_signals();
+          },
+      .progress =
+          [&](const Progress& progress) {
+            display.update(progress);
+            return stop_signal == 0;
+          },
+      .domain_done =
+          [&](const Results& results) {
+            const size_t domain = results.accuracy.size() - 1;
+            console.line(fmt::format("learnt {}: {:.1f}% on it, {:.1f}% on all so far", results.domains[domain],
+                                     100 * results.accuracy[domain][domain],
+                                     100 * Metrics::of(results.accuracy).last_accuracy));
+          }};
   const Results results = train(settings, observer);
 
   if (!results.accuracy.empty()) print_results(results);
@@ -104,9 +110,9 @@ int run_train(const std::vector<std::string>& /*positionals*/, Settings settings
     console.line(fmt::format("saved in {} after {}", out, format_duration(results.seconds)));
     return 0;
   }
-  console.line(results.accuracy.empty()
-                   ? "interrupted in the first domain, so there is no model"
-                   : fmt::format("interrupted; {} has the model as it was after {}", out, results.domains[results.accuracy.size() - 1]));
+  console.line(results.accuracy.empty() ? "interrupted in the first domain, so there is no model"
+                                        : fmt::format("interrupted; {} has the model as it was after {}", out,
+                                                      results.domains[results.accuracy.size() - 1]));
   return 128 + stop_signal;
 }
 
@@ -117,17 +123,19 @@ Command train_command() {
   std::vector<Flag> flags = learner_flags([&](OptionList& list) { own.declare(list); });
   flags.push_back({"config", "FILE.toml", "options as `name = value` lines; flags override them", "Options"});
   std::string methods = "Methods:\n";
-  for (const MethodEntry& entry : builtin_methods()) methods += fmt::format("  {:12}{}\n", entry.names[0], entry.summary);
-  return {.name = "train",
-          .summary = "Learn a sequence of image domains, and print what was kept of each",
-          .examples = methods +
-                      "\nExamples:\n"
-                      "  holdfast train --data demo --out runs/demo\n"
-                      "  holdfast train --data cameras/ --out runs/a            # cameras/DOMAIN/{train,test}/CLASS/*.jpg\n"
-                      "  holdfast train --data cameras/ --domains day,dusk,night --method clue --epochs 10 --out runs/b\n"
-                      "  holdfast train --data cifar-100-binary --variant published --normalize cifar --out runs/c",
-          .flags = flags,
-          .run = run_train};
+  for (const MethodEntry& entry : builtin_methods())
+    methods += fmt::format("  {:12}{}\n", entry.names[0], entry.summary);
+  return {
+      .name = "train",
+      .summary = "Learn a sequence of image domains, and print what was kept of each",
+      .examples = methods +
+                  "\nExamples:\n"
+                  "  holdfast train --data demo --out runs/demo\n"
+                  "  holdfast train --data cameras/ --out runs/a            # cameras/DOMAIN/{train,test}/CLASS/*.jpg\n"
+                  "  holdfast train --data cameras/ --domains day,dusk,night --method clue --epochs 10 --out runs/b\n"
+                  "  holdfast train --data cifar-100-binary --variant published --normalize cifar --out runs/c",
+      .flags = flags,
+      .run = run_train};
 }
 
 }  // namespace holdfast::cli

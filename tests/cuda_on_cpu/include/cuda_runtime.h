@@ -1,0 +1,34 @@
+// Found in place of the toolkit's header when kernels are built for the CPU launcher.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "tests/cuda_on_cpu/launcher.h"
+
+#undef __global__
+#undef __device__
+#undef __shared__
+#undef __launch_bounds__
+#define __global__
+#define __device__
+#define __shared__ static  // one block runs at a time
+#define __launch_bounds__(...)
+
+using cuda_on_cpu::blockDim;
+using cuda_on_cpu::blockIdx;
+using cuda_on_cpu::gridDim;
+using cuda_on_cpu::threadIdx;
+
+inline void __syncthreads(int line = __builtin_LINE()) { cuda_on_cpu::wait_for_block(line); }
+
+inline float __shfl_xor_sync(unsigned /*all lanes*/, float value, int distance, int line = __builtin_LINE()) {
+  return static_cast<const float*>(
+      cuda_on_cpu::share_with_warp(&value, sizeof value, line))[threadIdx.x % 32 ^ distance];
+}
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               Arguments&&... arguments) {
+  static_assert((sizeof(Parameters) + ... + 0) <= 4096, "a kernel's parameters are limited to 4 KB");
+  return cuda_on_cpu::launch(*config, [kernel, ... copies = Parameters(arguments)] { kernel(copies...); });
+}

@@ -1,0 +1,163 @@
+#include "tests/cuda_on_cpu/launcher.h"
+
+#include <boost/context/detail/fcontext.hpp>
+#include <sanitizer/common_interface_defs.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <span>
+#include <vector>
+
+namespace cuda_on_cpu {
+
+uint3 threadIdx, blockIdx;
+dim3 blockDim, gridDim;
+
+namespace {
+
+// Boost's public fibers cannot tell the sanitizers about a change of stack.
+using boost::context::detail::fcontext_t;
+using boost::context::detail::transfer_t;
+
+constexpr int kWarpSize = 32, kMaxThreads = 1024, kMaxShared = 32;
+constexpr size_t kStackBytes = 128 << 10;
+
+struct Stack {
+  fcontext_t context = nullptr;
+  const void* bottom = nullptr;
+  size_t bytes = 0;
+};
+
+enum class State { ready, at_shuffle, at_barrier, done };
+
+struct Thread {
+  Stack stack;
+  State state = State::done;
+  int line = 0, shuffles = 0;
+};
+
+std::array<Thread, kMaxThreads> threads;
+Stack scheduler;
+const std::function<void()>* current_kernel = nullptr;
+// Two alternating sets, so that a lane that runs ahead does not overwrite what the others have yet to read.
+alignas(16) std::byte shared_values[kMaxThreads / kWarpSize][2][kWarpSize * kMaxShared];
+std::minstd_rand order;
+
+void arrive([[maybe_unused]] void* fake_stack, Stack& from, fcontext_t context) {
+  from.context = context;
+#ifdef __SANITIZE_ADDRESS__
+  __sanitizer_finish_switch_fiber(fake_stack, &from.bottom, &from.bytes);
+#endif
+}
+
+void switch_to(Stack& other) {
+  void* fake_stack = nullptr;
+#ifdef __SANITIZE_ADDRESS__
+  __sanitizer_start_switch_fiber(&fake_stack, other.bottom, other.bytes);
+#endif
+  const fcontext_t context = boost::context::detail::jump_fcontext(other.context, nullptr).fctx;
+  arrive(fake_stack, other, context);
+}
+
+void park(State state, int line) {
+  threads[threadIdx.x].state = state;
+  threads[threadIdx.x].line = line;
+  switch_to(scheduler);
+}
+
+// A fiber serves one thread of every block in turn.
+void serve(transfer_t from) {
+  arrive(nullptr, scheduler, from.fctx);
+  for (;; park(State::done, 0)) (*current_kernel)();
+}
+
+void resume(unsigned index) {
+  Stack& stack = threads[index].stack;
+  if (stack.context == nullptr) {
+    void* memory = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack = {boost::context::detail::make_fcontext(static_cast<char*>(memory) + kStackBytes, kStackBytes, serve),
+             memory, kStackBytes};
+  }
+  threadIdx = {index, 0, 0};
+  switch_to(stack);
+}
+
+std::vector<unsigned> shuffled(unsigned count) {
+  std::vector<unsigned> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  std::shuffle(indices.begin(), indices.end(), order);
+  return indices;
+}
+
+// Until all its lanes are at a barrier or done: in lock-step with the other warps, it would hide a missing barrier.
+std::string run_warp(unsigned warp, std::span<const unsigned> lane_order) {
+  const std::span lanes = std::span(threads).subspan(warp * kWarpSize, kWarpSize);
+  for (;;) {
+    for (const unsigned lane : lane_order) {
+      if (lanes[lane].state == State::ready) resume(warp * kWarpSize + lane);
+    }
+    const auto waiting =
+        std::find_if(lanes.begin(), lanes.end(), [](auto& lane) { return lane.state == State::at_shuffle; });
+    if (waiting == lanes.end()) return {};
+    for (Thread& lane : lanes) {
+      if (lane.state != State::at_shuffle || lane.line != waiting->line) {
+        return "not every lane reached the shuffle at line " + std::to_string(waiting->line);
+      }
+      lane.state = State::ready;
+    }
+  }
+}
+
+std::string run_block(std::span<const unsigned> lane_order) {
+  const std::span block = std::span(threads).first(blockDim.x);
+  for (Thread& thread : block) thread = {thread.stack, State::ready};
+  for (;;) {
+    for (const unsigned warp : shuffled(blockDim.x / kWarpSize)) {
+      if (std::string fault = run_warp(warp, lane_order); !fault.empty()) return fault;
+    }
+    int line = 0;
+    for (Thread& thread : block) {
+      if (thread.state == State::done) continue;
+      if (line != 0 && thread.line != line) {
+        return "threads wait at different barriers, lines " + std::to_string(line) + " and " +
+               std::to_string(thread.line);
+      }
+      line = thread.line;
+      thread.state = State::ready;
+    }
+    if (line == 0) return {};
+  }
+}
+
+}  // namespace
+
+void wait_for_block(int line) { park(State::at_barrier, line); }
+
+const void* share_with_warp(const void* value, size_t bytes, int line) {
+  std::byte* values = shared_values[threadIdx.x / kWarpSize][threads[threadIdx.x].shuffles++ % 2];
+  std::memcpy(values + threadIdx.x % kWarpSize * bytes, value, bytes);
+  park(State::at_shuffle, line);
+  return values;
+}
+
+std::string run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel) {
+  if (block.x % kWarpSize != 0 || block.y * block.z != 1) return "the launcher takes blocks of whole warps along x";
+  gridDim = grid;
+  blockDim = block;
+  current_kernel = &kernel;
+  const std::vector<unsigned> lane_order = shuffled(kWarpSize);
+  for (const unsigned index : shuffled(grid.x * grid.y * grid.z)) {
+    blockIdx = {index % grid.x, index / grid.x % grid.y, index / grid.x / grid.y};
+    if (std::string fault = run_block(lane_order); !fault.empty()) {
+      threads = {};  // these fibers are stuck in the middle of the kernel
+      return fault;
+    }
+  }
+  return {};
+}
+
+}  // namespace cuda_on_cpu

@@ -1,0 +1,40 @@
+// Runs CUDA kernels on the CPU; see README.md.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace cuda_on_cpu {
+
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
+
+// For kernels. `line` tells one barrier or shuffle from another.
+void wait_for_block(int line);
+// Gives every lane's `bytes` (at most 32), side by side. Good until this lane's next call.
+const void* share_with_warp(const void* value, size_t bytes, int line);
+
+// Runs the grid now. Returns what went wrong, or nothing.
+std::string run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel);
+
+// Queues it on the stream.
+cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> kernel);
+void enqueue(cudaStream_t stream, std::function<void()> work);
+
+// What the stand-in libraries and their tests share.
+struct Machine {
+  size_t memory_bytes = size_t{16} << 30;
+  double clock_ms = 0;  // events read it; only cuDNN's engines advance it
+  int64_t works_run = 0, graphs_launched = 0, convolution_plans_ranked = 0;
+  int last_engine = -1;
+};
+Machine& machine();
+bool is_device_memory(const void* pointer);
+
+// The stand-in cuDNN's engines, in the order that its heuristics give. Only `slow` is slower than `quick`.
+enum Engine { nondeterministic, unbuildable, wrong, refusing, slow, tensor_core, quick, kEngineCount };
+
+}  // namespace cuda_on_cpu

@@ -1,0 +1,109 @@
+// The launcher must catch the faults that it is there for, and the CUDA back end's host code must cope with what the
+// stand-in libraries do to it.
+#include <cuda_runtime.h>
+#include <doctest/doctest.h>
+
+#include <fstream>
+#include <set>
+
+#include "engine/executor.h"
+#include "engine/ops/plain.h"
+#include "kernels/cuda/convolution_plans.h"
+#include "kernels/cuda/launch.cuh"
+#include "tests/support/scratch.h"
+
+namespace holdfast::testing {
+namespace {
+
+using cuda_on_cpu::machine;
+using cuda_on_cpu::run_grid;
+
+// The engine that a fresh context runs a small convolution with.
+int engine_chosen(DType dtype) {
+  kernels::Cuda cuda(0);
+  const auto memory = cuda.allocate(64 << 10, {});
+  const auto at = [&](int quarter) { return memory.get() + quarter * (16 << 10); };
+  const kernels::Convolution convolution{
+      {{2, 4, 4, 8, 8, 3, 1, dtype}, kernels::ConvolutionPass::forward}, at(0), at(1), nullptr, at(2)};
+  prepare(cuda, convolution);
+  cuda.workspace = at(3);
+  run(cuda, convolution);
+  cuda.synchronize();
+  return machine().last_engine;
+}
+
+}  // namespace
+
+TEST_CASE("a missing barrier changes the result from launch to launch, and a barrier fixes it") {
+  for (const bool with_barrier : {false, true}) {
+    std::set<int> sums;
+    for (int launch = 0; launch < 20; ++launch) {
+      int values[128] = {}, sum = 0;
+      run_grid(1, 128, [&] {
+        values[threadIdx.x] = 1;
+        if (with_barrier) __syncthreads();
+        if (threadIdx.x == 0) sum = std::count(values, values + 128, 1);
+      });
+      sums.insert(sum);
+    }
+    CHECK((sums == std::set{128}) == with_barrier);
+  }
+}
+
+TEST_CASE("divergent barriers and shuffles are reported") {
+  CHECK(run_grid(1, 64, [] {
+          if (threadIdx.x < 32) return __syncthreads();
+          __syncthreads();
+        }).starts_with("threads wait at different barriers"));
+  CHECK(run_grid(1, 32, [] {
+          if (threadIdx.x != 5) kernels::Warp().sum(1);
+        }).starts_with("not every lane"));
+}
+
+TEST_CASE("the autotuner takes the fastest engine that is right and deterministic, and remembers it") {
+  const ScratchFolder cache;
+  setenv("HOLDFAST_CACHE", cache.path().c_str(), 1);
+  CHECK(engine_chosen(DType::bf16) == cuda_on_cpu::tensor_core);
+  CHECK(engine_chosen(DType::f32) == cuda_on_cpu::quick);  // tensor cores would mean TF32
+
+  const int64_t ranked = machine().convolution_plans_ranked;
+  CHECK(engine_chosen(DType::f32) == cuda_on_cpu::quick);
+  CHECK(machine().convolution_plans_ranked == ranked);
+
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(cache.path())) {
+    if (entry.is_regular_file()) std::ofstream(entry.path()) << "damaged";
+  }
+  CHECK(engine_chosen(DType::f32) == cuda_on_cpu::quick);
+  CHECK(machine().convolution_plans_ranked > ranked);
+}
+
+TEST_CASE("with nowhere to keep a timing, the first right engine is taken, so that runs still repeat") {
+  setenv("HOLDFAST_CACHE", "/dev/null/cache", 1);
+  CHECK(engine_chosen(DType::f32) == cuda_on_cpu::slow);
+}
+
+TEST_CASE("a step is replayed as one graph from its second sighting, and submitting it waits for nothing") {
+  const auto device = open_cuda(0);
+  Executor executor(*device);
+  const auto submit = [&](double value) {
+    Step& step = executor.begin();
+    assign(step.output({}), exp(step.scalar(value)));
+    executor.submit();
+  };
+  submit(0);
+  const cuda_on_cpu::Machine before = machine();
+  for (int i = 1; i < Executor::kDepth; ++i) submit(i);
+  CHECK(machine().graphs_launched == before.graphs_launched + Executor::kDepth - 1);
+  CHECK(machine().works_run == before.works_run);
+  for (int i = 0; i < Executor::kDepth; ++i) CHECK(executor.collect()[0] == doctest::Approx(std::exp(i)));
+}
+
+TEST_CASE("a step that does not fit on the GPU says how much it needs and what to lower") {
+  const auto device = open_cuda(0);
+  Executor executor(*device);
+  Step& step = executor.begin();
+  assign(step.output({}), sum(full(step, {1 << 20, 5 << 10}, 1)));
+  CHECK_ERROR(executor.submit(), "one step needs 21.5 GB and the GPU has 17.2 GB left; lower --batch-size");
+}
+
+}  // namespace holdfast::testing

@@ -1,0 +1,144 @@
+#include "engine/nn/resnet.h"
+
+#include <cmath>
+
+#include "engine/nn/optimizer.h"
+#include "engine/ops/plain.h"
+#include "tests/support/check_op.h"
+#include "tests/support/scratch.h"
+
+namespace holdfast::testing {
+namespace {
+
+Array random_images(const Runtime& runtime, int rows, int side) {
+  const int channels = runtime.device().info().image_channels;
+  Array images = Array::random({rows, side, side, channels}, runtime.dtype());
+  for (size_t i = 0; i < images.values.size(); ++i) images.values[i] *= i % channels < 3 ? 1 : 0;
+  return images;
+}
+
+ResNet random_network(const Runtime& runtime, const Architecture& architecture) {
+  ResNet network(runtime.device(), architecture);
+  network.initialize(3);
+  return network;
+}
+
+Values saved(const TensorFile& file, const std::string& name) {
+  const std::vector<float> values = file.at(name).floats();
+  return {values.begin(), values.end()};
+}
+
+double root_mean_square(const Values& values) {
+  double squares = 0;
+  for (const double value : values) squares += value * value;
+  return std::sqrt(squares / static_cast<double>(values.size()));
+}
+
+}  // namespace
+
+TEST_CASE("at width 64 it has torchvision's parameters, and starts them as PyTorch does") {
+  const Runtime runtime = isolating_runtime();
+  CHECK(ResNet(runtime.device(), {64, Stem::small, 20, 2}).parameter_count() == 11168832 + 2 * 513 * 20);
+  CHECK(ResNet(runtime.device(), {64, Stem::imagenet, 1000, 1}).parameter_count() == 11689512);
+
+  const TensorFile small = random_network(runtime, {16, Stem::small, 50, 1}).save();
+  const TensorFile large = random_network(runtime, {16, Stem::imagenet, 50, 1}).save();
+  const auto is_near = [](const Values& values, double deviation) {
+    return std::abs(root_mean_square(values) / deviation - 1) < 0.03;
+  };
+  CHECK(is_near(saved(small, "layer3.0.conv1.weight"), 1 / std::sqrt(3 * 32 * 9)));
+  CHECK(is_near(saved(large, "layer3.0.conv1.weight"), std::sqrt(2.0 / (64 * 9))));
+  CHECK(is_near(saved(large, "fc.weight"), 1 / std::sqrt(3 * 128)));
+  CHECK(saved(small, "layer2.0.downsample.1.weight") == Values(32, 1));
+  CHECK(saved(small, "bn1.running_var") == Values(16, 1));
+  CHECK(saved(small, "bn1.bias") == Values(16, 0));
+}
+
+TEST_CASE("passes in one call equal a call for each: logits, gradient and running statistics") {
+  Runtime runtime = isolating_runtime();
+  const Array images = random_images(runtime, 11, 12);
+  const auto run = [&](bool together) {
+    const ResNet network = random_network(runtime, {8, Stem::small, 3, 2});
+    return evaluate(runtime, {images}, [&](const Tensors& in) {
+      Step& step = in[0].step();
+      const auto rows = [&](int64_t begin, int64_t end) { return in[0].slice({begin, end}); };
+      const auto alone = [&](int64_t begin, int64_t end) {
+        return network.forward(Statistics::batch, rows(begin, end))[0].z2;
+      };
+      Tensor z;
+      if (together) {
+        const auto [a, none, b] = network.forward(Statistics::batch, rows(0, 3), rows(3, 3), Pass(rows(3, 11), 3));
+        z = concat({a.z2, none.z2, b.z2});
+      } else {
+        z = concat({alone(0, 3), alone(3, 6), alone(6, 9), alone(9, 11)});
+      }
+      return Tensors{z, gradient(sum(z * z), network.parameters(step)).dense(), network.running_statistics(step)};
+    });
+  };
+  const auto together = run(true), apart = run(false);
+  for (size_t i = 0; i < 3; ++i) CHECK(relative_error(together[i], apart[i]) <= 1e-4);
+}
+
+TEST_CASE("training only the heads records no backward pass through the encoder") {
+  Runtime runtime = isolating_runtime();
+  const ResNet network = random_network(runtime, {8, Stem::small, 3, 2});
+  const Buffer images = random_images(runtime, 2, 8).upload(runtime.device());
+  Step& step = runtime.executor().begin();
+  const auto [out] = network.forward(Statistics::batch, step.tensor(images));
+  const Tensor loss = sum(out.z1 * out.z2);
+  const auto ops_for = [&](const Tensor& parameters) {
+    const size_t before = step.recording().ops.size();
+    CHECK(gradient(loss, parameters).count == 1);  // so the optimiser is one kernel
+    return step.recording().ops.size() - before;
+  };
+  CHECK(ops_for(network.heads(step)) < 15);
+  CHECK(ops_for(network.parameters(step)) > 60);
+}
+
+TEST_CASE("padding channels stay zero in training, so a network of any width is whole in its file") {
+  for (const DType dtype : testable_dtypes(isolating_runtime())) {
+    Runtime runtime = isolating_runtime(dtype);
+    const Architecture architecture{3, Stem::imagenet, 5, 1};
+    const ResNet network = random_network(runtime, architecture);
+    const Sgd sgd(runtime.device(), network.flat_size(), 0.9);
+    const Values before = saved(network.save(), "conv1.weight");
+    for (int i = 0; i < 2; ++i) {
+      evaluate(runtime, {random_images(runtime, 4, 19)}, [&](const Tensors& in) {
+        const auto [out] = network.forward(Statistics::batch, in[0]);
+        sgd.update(gradient(mean(exp(out.z1)), network.parameters(in[0].step())), 0.01);
+        return Tensors{out.z1};
+      });
+    }
+    const TensorFile file = network.save();
+    CHECK(saved(file, "conv1.weight") != before);
+    ResNet loaded(runtime.device(), Architecture::of(file));
+    loaded.initialize(0, file);
+    const auto got = evaluate(runtime, {random_images(runtime, 1, 19)}, [&](const Tensors& in) {
+      return Tensors{network.parameters(in[0].step()), loaded.parameters(in[0].step()),
+                     network.forward(Statistics::running, in[0])[0].z1,
+                     loaded.forward(Statistics::running, in[0])[0].z1};
+    });
+    CHECK(relative_error(got[1], got[0]) == 0);
+    CHECK(relative_error(got[3], got[2]) == 0);
+  }
+}
+
+TEST_CASE("weights that do not fit are refused by name") {
+  const Runtime runtime = isolating_runtime();
+  ResNet network = random_network(runtime, {4, Stem::small, 3, 1});
+  const auto load_with = [&](const std::function<void(TensorFile&)>& change) {
+    TensorFile file = network.save();
+    change(file);
+    Architecture::of(file);
+    network.initialize(0, file);
+  };
+  CHECK_ERROR(load_with([](TensorFile& file) { file.tensors.erase("layer2.0.bn1.bias"); }),
+              "no tensor named layer2.0.bn1.bias");
+  CHECK_ERROR(load_with([](TensorFile& file) { file.tensors["bn1.bias"] = file.at("layer2.0.bn1.bias"); }),
+              "bn1.bias has the shape [8], but this network needs [4]");
+  CHECK_ERROR(load_with([](TensorFile& file) { file.tensors["bn1.bias"].bytes.assign(16, '\xFF'); }),
+              "bn1.bias holds values that are not finite");
+  CHECK_ERROR(load_with([](TensorFile& file) { file.tensors["layer1.2.conv1.weight"] = {}; }), "deeper network");
+}
+
+}  // namespace holdfast::testing

@@ -1,0 +1,76 @@
+// Whole runs on the device under test, configured as the command line would.
+#pragma once
+
+#include <numeric>
+
+#include "data/load.h"
+#include "methods/training/config.h"
+#include "methods/training/learner.h"
+#include "tests/support/check_op.h"
+#include "tests/support/scratch.h"
+
+namespace holdfast::testing {
+
+inline Dataset golden_data(const std::string& name) {
+  return load_dataset({.source = tests_folder() / "golden" / name});
+}
+
+// Pictures of one grey level each, which is their row; so a test can tell which one it holds.
+inline Dataset numbered_pictures(const std::vector<int>& domain_sizes, int side) {
+  const int rows = std::accumulate(domain_sizes.begin(), domain_sizes.end(), 0);
+  Dataset data{.size = {side, side}, .classes = {"a", "b", "c"}};
+  const auto pixels = allocate_host(rows * data.size.bytes(), {});
+  for (const int size : domain_sizes) {
+    Domain& domain = data.domains.emplace_back();
+    for (int i = 0; i < size; ++i) {
+      const auto row = static_cast<int32_t>(data.rows());
+      std::fill_n(pixels.get() + row * data.size.bytes(), data.size.bytes(), static_cast<std::byte>(row));
+      domain.train.push_back(row);
+      data.labels.push_back(row % 3);
+    }
+    domain.test = domain.train;
+  }
+  data.pixels = pixels;
+  return data;
+}
+
+class Training {
+ public:
+  Training(const Dataset& data, const Settings& settings, DType dtype = DType::f32,
+           const Registry& registry = builtin_methods(), std::unique_ptr<Device> device = open_test_device())
+      : config(settings, {}, registry), runtime(std::move(device), dtype, config.runtime.executor), data_(data) {
+    config.read_initial_weights();
+    const auto notice = [this](const std::string& text) { notices += text + "\n"; };
+    losses.reserve(1000);
+    learner.emplace(runtime, data, config.settle(data, notice), *config.method,
+                    Learner::Observer{notice, [this](const StepRecord& record) { losses.push_back(record.loss); }});
+  }
+
+  void learn(int domain) {
+    for (size_t epoch = 0, count = learner->begin_domain(domain); epoch < count; ++epoch) {
+      for (learner->begin_epoch(epoch); learner->advance() > 0;) continue;
+    }
+    learner->end_domain();
+  }
+  Training& learn_all() {
+    for (int domain = 0; domain < std::ssize(data_.domains); ++domain) learn(domain);
+    return *this;
+  }
+  Values logits(std::span<const int32_t> rows) const {
+    Values all;
+    learner->inference().for_each_logits(
+        rows, 8, [&](size_t, std::span<const float> some) { all.insert(all.end(), some.begin(), some.end()); });
+    return all;
+  }
+
+  LearnerConfig config;
+  Runtime runtime;
+  std::optional<Learner> learner;
+  Values losses;
+  std::string notices;
+
+ private:
+  const Dataset& data_;
+};
+
+}  // namespace holdfast::testing

@@ -1,0 +1,141 @@
+// What must hold for every method in the registry.
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+
+#include "engine/ops/plain.h"
+#include "tests/methods/harness.h"
+
+namespace {
+std::atomic<int64_t> heap_allocations = 0;
+}
+
+#ifndef __SANITIZE_ADDRESS__  // which has its own
+void* operator new(size_t bytes) {
+  ++heap_allocations;
+  if (void* block = std::malloc(bytes)) return block;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, size_t /*bytes*/) noexcept { std::free(block); }
+#endif
+
+namespace holdfast::testing {
+namespace {
+
+// Options under which every random choice matters: uneven batches, augmentation, partial draws, eviction, coins.
+std::vector<Settings> small_runs() {
+  std::vector<Settings> runs;
+  for (const MethodEntry& entry : builtin_methods()) {
+    const LearnerConfig defaults(Settings{{"method", entry.names[0]}});
+    for (const char* variant : {"paper", "published"}) {
+      Settings settings{{"method", entry.names[0]}, {"variant", variant}, {"epochs", "3"},
+                        {"batch-size", "3"},        {"width", "4"},       {"lr", "0.01"},
+                        {"momentum", "0.9"},        {"buffer-size", "5"}, {"replay-batch-size", "2"},
+                        {"ema-rate", "0.5"},        {"irs-sigma", "0.6"}};
+      std::erase_if(settings, [&](const auto& setting) { return !defaults.options.has(setting.first); });
+      if (runs.empty() || runs.back() != settings) runs.push_back(settings);
+    }
+  }
+  return runs;
+}
+
+Settings with(Settings settings, const Settings& changes) {
+  for (const auto& [name, text] : changes) settings[name] = text;
+  return settings;
+}
+
+std::string name_of(const Settings& settings) { return LearnerConfig(settings).describe_method(); }
+
+// The losses of the whole run, then its final logits.
+Values outcome(const Dataset& data, const Settings& settings) {
+  Training training(data, settings);
+  Values values = training.learn_all().losses;
+  for (const double logit : training.logits(data.domains[0].test)) values.push_back(logit);
+  return values;
+}
+
+// A method from outside the library: one loss term, in plain ops, that turns NaN at a step of our choosing.
+struct FaultyOptions : MethodOptions {
+  struct Faulty : Method {
+    Faulty(Context& context, const MethodOptions& options) : Method(context, options) {}
+    std::vector<std::string_view> terms() const override { return {"fine", "faulty"}; }
+    Loss step(Step& step, const Batch& /*batch*/) override {
+      return Loss()
+          .add("fine", 1, step.scalar(1))
+          .add("faulty", 1, sqrt(step.scalar(context_.position().steps == 11 ? -1 : 4)));
+    }
+  };
+  std::unique_ptr<Method> build(Context& context) const override { return std::make_unique<Faulty>(context, *this); }
+};
+
+}  // namespace
+
+TEST_CASE("a run gives the same bits as graphs or op by op, resident or streamed, and other bits with another seed") {
+  const Dataset data = numbered_pictures({5, 5}, 9);
+  for (const Settings& settings : small_runs()) {
+    INFO(name_of(settings));
+    const Values first = outcome(data, settings);
+    CHECK(relative_error(outcome(data, with(settings, {{"isolate-temporaries", "on"}, {"pictures", "streamed"}})),
+                         first) == 0);
+    if (settings.at("method") == "sgd") CHECK(outcome(data, with(settings, {{"seed", "1"}})) != first);
+  }
+}
+
+// oneDNN and the stand-in for CUDA allocate inside their own calls, so there only Programs can be counted.
+TEST_CASE("a steady step compiles and allocates nothing") {
+  const Dataset data = numbered_pictures({6, 42}, 9);
+  for (Settings settings : small_runs()) {
+    INFO(name_of(settings));
+    if (settings.contains("irs-sigma")) settings["sampling"] = "reservoir";
+    if (settings.contains("ema-rate")) settings["ema-rate"] = "1";
+    Training training(data, with(settings, {{"epochs", "1"}}));
+    training.learn(0);
+    Learner& learner = *training.learner;
+    learner.begin_epoch(learner.begin_domain(1) - 1);
+    for (int i = 0; i < Executor::kDepth + 1; ++i) learner.advance();
+
+    const Executor& executor = training.runtime.executor();
+    const int64_t compiled = executor.programs_compiled(), allocated = heap_allocations;
+    while (learner.advance() > 0) continue;
+    const int64_t more = heap_allocations - allocated;
+    CHECK(executor.programs_compiled() == compiled);
+    if (training.runtime.device().info().description.ends_with("no oneDNN")) CHECK(more == 0);
+  }
+}
+
+TEST_CASE("a pass of one picture is left out, with a notice, only where BatchNorm could not take it") {
+  for (const Settings& settings : small_runs()) {
+    INFO(name_of(settings));
+    const bool remembers = settings.contains("buffer-size");
+    const Dataset data = numbered_pictures({4, 4}, 8);
+    Training training(
+        data, with(settings, remembers ? Settings{{"epochs", "1"}, {"buffer-size", "1"}} : Settings{{"epochs", "1"}}));
+    CHECK(training.learn_all().losses.size() == (settings.contains("irs-sigma") ? 3 : 2));
+    CHECK(training.notices.find("one picture is left out") != std::string::npos);
+  }
+  const Dataset larger = numbered_pictures({4}, 9);
+  Training training(larger, {{"epochs", "1"}, {"batch-size", "3"}, {"width", "4"}});
+  CHECK(training.learn_all().losses.size() == 2);
+  CHECK(training.notices.empty());
+}
+
+TEST_CASE("with no memory, and no teacher, CLUE is plain SGD") {
+  const Dataset data = numbered_pictures({5, 5}, 9);
+  const Settings common{{"epochs", "1"}, {"batch-size", "3"}, {"width", "4"}, {"lr", "0.01"}, {"momentum", "0.9"}};
+  CHECK(outcome(data, with(common, {{"method", "clue"}, {"buffer-size", "0"}, {"lambda-net", "0"}})) ==
+        outcome(data, with(common, {{"method", "sgd"}})));
+}
+
+TEST_CASE("a loss that turns NaN stops the run, naming the step and the term") {
+  const Dataset data = numbered_pictures({9, 9}, 9);
+  const Registry registry{
+      {{"faulty"}, "", []() -> std::unique_ptr<MethodOptions> { return std::make_unique<FaultyOptions>(); }}};
+  Training training(data, {{"method", "faulty"}, {"epochs", "10"}, {"batch-size", "3"}, {"width", "1"}}, DType::f32,
+                    registry);
+  CHECK_ERROR(training.learn(0), "at step 11 (domain , epoch 3): the loss term 'faulty' is NaN");
+  CHECK(training.losses.size() == 12);
+  CHECK(training.losses[10] == 3);
+}
+
+}  // namespace holdfast::testing

@@ -1,0 +1,21 @@
+#include "methods/training/metrics.h"
+
+#include <doctest/doctest.h>
+
+namespace holdfast {
+
+TEST_CASE("the metrics of a matrix worked out by hand") {
+  // The first domain loses a quarter of its accuracy, the second gains, and the third was never learnt.
+  const Metrics metrics =
+      Metrics::of({{0.8, 0.1, 0.1, 0.1}, {0.7, 0.5, 0.1, 0.1}, {0.7, 0.4, 0, 0.1}, {0.6, 0.55, 0, 0.85}});
+  CHECK(metrics.last_accuracy == doctest::Approx(0.5));
+  CHECK(metrics.backward_transfer.value() == doctest::Approx(-0.05));
+  CHECK(metrics.forgetting.value() == doctest::Approx(0.25 / 3));
+}
+
+TEST_CASE("after one domain there is an accuracy, and nothing to have forgotten") {
+  const Metrics metrics = Metrics::of({{0.8, 0.1}});
+  CHECK((metrics.last_accuracy == 0.8 && !metrics.backward_transfer && !metrics.forgetting));
+}
+
+}  // namespace holdfast

@@ -1,0 +1,43 @@
+// Holds an op to a plain double-precision reference, and its gradient to that reference's finite differences.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include "tests/support/device.h"
+
+namespace holdfast::testing {
+
+using Values = std::vector<double>;
+
+// A tensor's values on the host, exactly representable in its dtype.
+struct Array {
+  Shape shape;
+  Values values;
+  DType dtype = DType::f32;
+  bool constant = false;  // no gradient is checked for it
+
+  // Uniform, and different at each call.
+  static Array random(const Shape& shape, DType dtype = DType::f32, double low = -1, double high = 1);
+  static Array random_indices(int64_t count, int64_t bound);
+  Array as_constant() const { return {shape, values, dtype, true}; }
+
+  double operator[](int64_t i) const { return values[i]; }
+  Buffer upload(Device& device) const;
+};
+
+using Arrays = std::vector<Array>;
+using Tensors = std::vector<Tensor>;
+
+Values values_of(const Buffer& buffer);
+// Runs one step, whose results are what `describe` returns for the uploaded inputs.
+std::vector<Values> evaluate(Runtime& runtime, const Arrays& inputs,
+                             const std::function<Tensors(const Tensors&)>& describe);
+
+// The largest difference as a share of the largest wanted value. Infinite for NaN or another size.
+double relative_error(const Values& got, const Values& want);
+inline double tolerance_for(DType dtype) { return dtype == DType::bf16 ? 1e-2 : 2e-5; }
+
+void check_op(Runtime& runtime, const Arrays& inputs, const std::function<Tensor(const Tensors&)>& op,
+              const std::function<Values(const Arrays&)>& reference);
+
+}  // namespace holdfast::testing

@@ -1,0 +1,270 @@
+"""The program as its users meet it. $HOLDFAST names the binary."""
+
+import csv
+import json
+import math
+import os
+import resource
+import shutil
+import signal
+import struct
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+PROGRAM = os.environ["HOLDFAST"]
+GOLDEN = Path(__file__).parent.parent / "golden"
+TINY = GOLDEN / "tiny"
+PICTURE = TINY / "d0/test/c1/0.png"
+SMALL = ["--device", "cpu", "--threads", "1", "--precision", "fp32", "--width", "8", "--epochs", "3"]
+
+
+def read_model(path):
+    raw = path.read_bytes()
+    (length,) = struct.unpack("<Q", raw[:8])
+    return json.loads(raw[8 : 8 + length]), raw[8 + length :]
+
+
+def write_model(path, header, data):
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+class ProgramTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.out = self.folder / "run"
+
+    def attempt(self, *words, limit=None):
+        return subprocess.run(
+            [PROGRAM, *map(str, words)],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=120,
+            preexec_fn=limit and (lambda: resource.setrlimit(limit[0], (limit[1], limit[1]))),
+        )
+
+    def succeed(self, *words):
+        done = self.attempt(*words)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done
+
+    def train_words(self, *more):
+        return ["train", "--data", TINY, "--out", self.out, *SMALL, *more]
+
+    def train(self, *more):
+        self.succeed(*self.train_words(*more))
+        return json.loads((self.out / "results.json").read_text())
+
+    def assert_fails(self, words, status, *mentions, limit=None):
+        done = self.attempt(*words, limit=limit)
+        self.assertEqual(done.returncode, status, done.stderr)
+        errors = [line for line in done.stderr.splitlines() if line.startswith("holdfast: ")]
+        self.assertEqual(errors, done.stderr.splitlines()[-1:])
+        for text in mentions:
+            self.assertIn(str(text), errors[0])
+        return done
+
+    def steps(self):
+        with (self.out / "steps.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
+
+
+class Training(ProgramTest):
+    def test_a_run_folder_holds_results_steps_and_model(self):
+        done = self.succeed(*self.train_words("--epochs", 4, "--domains", "d2, d0"))
+        self.assertIn("dare (paper variant)", done.stderr)
+        self.assertIn("last accuracy", done.stdout)
+        self.assertEqual({file.name for file in self.out.iterdir()}, {"results.json", "steps.csv", "model.safetensors"})
+
+        results = json.loads((self.out / "results.json").read_text())
+        self.assertEqual((results["domains"], results["test_counts"]), (["d2", "d0"], [8, 8]))
+        matrix = results["accuracy_matrix"]
+        self.assertEqual(results["last_accuracy"], sum(matrix[1]) / 2)
+        self.assertEqual(results["bwt"], matrix[1][0] - matrix[0][0])
+        resolved = {"lr": 0.06, "alpha": 0.5, "irs-sigma": 1, "image-size": "16x16", "augment": "crop-flip"}
+        self.assertEqual({name: results["options"][name] for name in resolved}, resolved)
+
+        steps = self.steps()
+        self.assertEqual(
+            [(row["epoch"], row["stage"][:3]) for row in steps[4:]],
+            [("0", "div"), ("1", "ada"), ("2", "ref"), ("3", "div"), ("3", "ref")],
+        )
+        for row in steps:
+            terms = [float(value) for value in list(row.values())[5:] if value]
+            self.assertAlmostEqual(float(row["loss"]), sum(terms), places=4)
+
+    def test_the_stored_options_repeat_the_run(self):
+        options = self.train("--method", "darepp", "--batch-size", 3, "--seed", 4)["options"]
+        first = (self.out / "model.safetensors").read_bytes()
+        config = self.folder / "again.toml"
+        config.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in options.items() if value != ""))
+        self.succeed("train", "--config", config, "--out", self.folder / "again")
+        self.assertEqual((self.folder / "again/model.safetensors").read_bytes(), first)
+
+    def test_a_flag_beats_a_config_file_as_windows_saves_it(self):
+        config = self.folder / "a.toml"
+        config.write_bytes(b'\xef\xbb\xbflr = 0.02\r\nbatch_size = 4\r\nbeta = 1\r\ndomains = ["d1", "d0"]\r\n')
+        options = self.train("--config", config, "--beta", 0.3)["options"]
+        self.assertEqual([options[name] for name in ("lr", "batch-size", "beta", "domains")], [0.02, 4, 0.3, "d1,d0"])
+
+    def test_a_head_that_does_not_fit_is_replaced_or_kept(self):
+        data = self.folder / "data"
+        shutil.copytree(TINY, data, ignore=shutil.ignore_patterns("c3"))
+        for head, outputs in (("classes", 3), ("keep", 4)):
+            shutil.rmtree(self.out, ignore_errors=True)
+            self.train("--data", data, "--init", GOLDEN / "init-small-stem.safetensors", "--head", head)
+            row = json.loads(self.succeed("predict", self.out, PICTURE, "--json").stdout)
+            self.assertEqual(len(row["logits"]), outputs)
+            self.assertEqual(row["class"], f"c{max(range(3), key=row['logits'].__getitem__)}")
+
+    def test_replay_cures_most_of_the_forgetting_on_the_demo(self):
+        bwt = {}
+        for method in ("sgd", "dare"):
+            self.succeed("train", "--data", "demo", "--method", method, "--out", self.folder / method)
+            bwt[method] = json.loads((self.folder / method / "results.json").read_text())["bwt"]
+        self.assertLess(bwt["sgd"], -0.3)
+        self.assertGreater(bwt["dare"], bwt["sgd"] + 0.2)
+
+
+class BadInput(ProgramTest):
+    def test_bad_options_are_named_before_anything_is_written(self):
+        init = GOLDEN / "init-small-stem.safetensors"
+        for words, *mentions in [
+            (["--epoch", 3], "--epoch;", "--epochs"),
+            (["--epochs", 0], "--epochs"),
+            (["--lr", "fast"], "--lr", "fast"),
+            (["--lr"], "--lr"),
+            (["--init", "--lr", 0.1], "--init"),
+            (["--method", "dear"], "--method", "dare|"),
+            (["--method", "sgd", "--alpha", 1], "--alpha", "sgd"),
+            (["--ema-rate", 0.5], "--ema-rate", "dare++"),
+            (["--image-size", "32x"], "--image-size"),
+            (["--device", "gpu"], "--device"),
+            (["--init", init, "--width", 16], "--width", init),
+            (["--init", init, "--stem", "imagenet"], "--stem", init),
+            (["--batch-size", 1, "--image-size", 8], "--batch-size"),
+            (["stray"], "stray"),
+        ]:
+            with self.subTest(words):
+                done = self.assert_fails(self.train_words(*words), 2, *mentions)
+                self.assertEqual(len(done.stderr.splitlines()), 1)
+                self.assertFalse(self.out.exists())
+        self.assert_fails(["train", "--out", self.out], 2, "--data")
+        self.assert_fails(["train", "--data", TINY], 2, "--out")
+        self.assert_fails(["trian"], 2, "train")
+
+    def test_bad_files_are_named_before_anything_is_written(self):
+        data, config = self.folder / "data", self.folder / "a.toml"
+        shutil.copytree(TINY, data)
+        (data / "d1/train/c2/0.png").write_bytes(PICTURE.read_bytes()[:100])
+        done = self.attempt(*self.train_words("--data", data))
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("d1/train/c2/0.png", done.stderr)
+        self.assert_fails(self.train_words("--data", self.folder / "absent"), 1, "absent")
+        self.assert_fails(self.train_words("--init", PICTURE), 1, PICTURE)
+        self.assert_fails(self.train_words("--device", "cuda:99"), 1, "--device cuda:99")
+        self.assert_fails(self.train_words("--config", config), 1, config)
+        for text, mention in (("lr = 0.1\nbeta 3", "line 2"), ("[train]\nlr = 1", "line 1"), ("btea = 1", "beta")):
+            config.write_text(text)
+            self.assert_fails(self.train_words("--config", config), 2, config, mention)
+        self.assertFalse(self.out.exists())
+
+    def test_an_earlier_run_is_never_overwritten(self):
+        self.train()
+        before = {file: file.read_bytes() for file in self.out.iterdir()}
+        self.assert_fails(self.train_words(), 2, self.out, "resume")
+        self.assert_fails(self.train_words("--out", self.out / "steps.csv/below"), 2, "--out")
+        self.assertEqual({file: file.read_bytes() for file in self.out.iterdir()}, before)
+
+
+class Trouble(ProgramTest):
+    def test_a_nan_names_step_and_term_and_leaves_the_last_model(self):
+        # The adaptation stage, and so this weight, first comes in the second domain.
+        self.train("--domains", "d0", "--adaptation-weight", 1e38)
+        healthy = (self.out / "model.safetensors").read_bytes()
+        shutil.rmtree(self.out)
+        self.assert_fails(self.train_words("--adaptation-weight", 1e38), 1, "step 5", "domain d1", "'ce' is NaN")
+        self.assertEqual((self.out / "model.safetensors").read_bytes(), healthy)
+        self.assertEqual(json.loads((self.out / "results.json").read_text())["accuracy_matrix"][1], [None] * 3)
+        self.assertTrue(math.isnan(float(self.steps()[-1]["loss"])))
+
+    def test_a_last_step_that_ruins_the_weights_saves_no_model(self):
+        self.assert_fails(self.train_words("--epochs", 1, "--lr", 1e38), 1, "diverged")
+        self.assertFalse((self.out / "model.safetensors").exists())
+
+    def test_running_out_of_memory_says_how_much_and_what_to_lower(self):
+        limit = (resource.RLIMIT_AS, 1 << 30)
+        for words, *mentions in [
+            (["--buffer-size", 10**7], "the replay memory needs 7.7 GB", "--buffer-size"),
+            (["--width", 1024], "the network needs 11.4 GB", "--width"),
+            (["--width", 64, "--image-size", 512], "one step needs", "GB", "--batch-size"),
+        ]:
+            with self.subTest(words):
+                self.assert_fails(self.train_words(*words), 1, *mentions, limit=limit)
+
+    def test_a_model_that_cannot_be_written_leaves_no_part_of_itself(self):
+        self.assert_fails(self.train_words(), 1, "model.safetensors", limit=(resource.RLIMIT_FSIZE, 100_000))
+        self.assertEqual([file.name for file in self.out.iterdir()], ["steps.csv"])
+
+    def test_a_signal_stops_the_run_with_its_status_and_whole_files(self):
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            shutil.rmtree(self.out, ignore_errors=True)
+            words = [PROGRAM, *map(str, self.train_words("--epochs", 100000))]
+            with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+                while process.poll() is None and not (self.out / "steps.csv").exists():
+                    time.sleep(0.01)
+                process.send_signal(stop)
+                self.assertEqual(process.wait(timeout=60), 128 + stop)
+            self.assertTrue(math.isfinite(float(self.steps()[-1]["loss"])))
+
+
+class OtherCommands(ProgramTest):
+    def test_predict_from_the_model_file_alone_agrees_with_the_run(self):
+        results = self.train("--epochs", 20, "--normalize", "cifar", "--image-size", "20x12")
+        model = (self.out / "model.safetensors").rename(self.folder / "alone.safetensors")
+        pictures = sorted(TINY.glob("d2/test/*/*.png"))
+        lines = self.succeed("predict", model, *pictures, "--json", "--precision", "fp32").stdout.splitlines()
+        rows = [json.loads(line) for line in lines]
+        self.assertEqual([row["file"] for row in rows], list(map(str, pictures)))
+        right = sum(row["class"] == Path(row["file"]).parent.name for row in rows)
+        self.assertEqual(right / 8, results["accuracy_matrix"][2][2])
+        weights = [math.exp(logit) for logit in rows[0]["logits"]]
+        self.assertAlmostEqual(rows[0]["probability"], max(weights) / sum(weights), places=5)
+
+    def test_predict_names_a_bad_picture_and_does_the_rest(self):
+        self.train()
+        odd = shutil.copy(PICTURE, self.folder / "a\x1b[31m, b.png")
+        done = self.assert_fails(["predict", self.out, odd, self.folder / "absent.png", PICTURE], 1, "absent.png")
+        first, second = (line.split("\t") for line in done.stdout.splitlines())
+        self.assertEqual((first[0], first[1:]), (f"{self.folder}/a?[31m, b.png", second[1:]))
+
+    def test_predict_refuses_a_file_that_is_not_a_model_of_this_format(self):
+        self.train()
+        model = self.out / "model.safetensors"
+        header, data = read_model(model)
+        for change, mention in (({"holdfast_format": "2"}, "format 2"), ({"classes": "[1"}, "damaged")):
+            write_model(model, header | {"__metadata__": header["__metadata__"] | change}, data)
+            self.assert_fails(["predict", self.out, PICTURE], 1, model, mention)
+        self.assert_fails(["predict", GOLDEN / "init-small-stem.safetensors", PICTURE], 1, "no classes")
+
+    def test_bench_step_times_every_stage(self):
+        words = ["bench", "step", "--device", "cpu", "--width", 4, "--image-size", 9, "--steps", 2]
+        stages = json.loads(self.succeed(*words, "--json", "--profile", "on").stdout)["stages"]
+        self.assertEqual([row["stage"] for row in stages], ["divergence", "adaptation", "refinement", "evaluation"])
+        self.assertEqual(["BatchNormBackward" in row["profile"] for row in stages], [False, True, True, False])
+        self.assert_fails([*words, "--method", "clue", "--stage", "refinement"], 2, "train|evaluation")
+
+    def test_info_and_help(self):
+        self.assertRegex(self.succeed("info").stdout, r"holdfast \d.*\ncpu: \d+ thread(.|\n)*cuda")
+        for command in (["train"], ["predict"], ["bench", "step"]):
+            self.assertIn(
+                f"holdfast {' '.join(command)} ", self.succeed(*command, "--help").stdout.split("Examples")[1]
+            )
+
+
+if __name__ == "__main__":
+    unittest.main()
