@@ -1,5 +1,5 @@
-# The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev; optional: libwebp-dev,
-# libtiff-dev.
+# The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev; optional: libjpeg-dev,
+# libwebp-dev, libtiff-dev.
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
@@ -12,6 +12,18 @@ holdfast_library(data
   USES holdfast_common
   PRIVATE ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY})
 target_include_directories(holdfast_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+
+find_package(JPEG QUIET)
+if(JPEG_FOUND)
+  include(CheckCXXSymbolExists)
+  set(CMAKE_REQUIRED_INCLUDES ${JPEG_INCLUDE_DIRS})
+  check_cxx_symbol_exists(JCS_ALPHA_EXTENSIONS "cstdio;jpeglib.h" JPEG_IS_TURBO)
+endif()
+if(JPEG_FOUND AND JPEG_IS_TURBO)
+  target_sources(holdfast_data PRIVATE picture/jpeg.cpp)
+  target_link_libraries(holdfast_data PRIVATE JPEG::JPEG)
+  set_property(SOURCE picture/picture.cpp picture/stb.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_LIBJPEG)
+endif()
 
 find_path(WEBP_INCLUDE_DIR webp/demux.h)
 find_library(WEBP_LIBRARY webp)

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "data/parallel.h"
+#include "data/picture/picture.h"
 #include "kernels/common/error.h"
 #include "kernels/common/files.h"
 #include "kernels/common/host_memory.h"
@@ -55,8 +56,8 @@ fs::path cache_file(const DataRequest& request, ImageSize size) {
     }
   }
   const std::string key =
-      fmt::format("{} {} {}x{} {} {}", kDecoderVersion, real(request.source).string(), size.width, size.height,
-                  request.reads(Split::test), some_of(request.domains, request.domains.size()));
+      fmt::format("{} {} {} {}x{} {} {}", kDecoderVersion, jpeg_library(), real(request.source).string(), size.width,
+                  size.height, request.reads(Split::test), some_of(request.domains, request.domains.size()));
   return folder / fmt::format("{:016x}.pixels", hash_bytes(key.data(), key.size()));
 }
 

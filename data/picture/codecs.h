@@ -17,7 +17,8 @@ struct Codec {
   Picture (*decode)(std::string_view bytes, ImageSize size);
 };
 
-extern const Codec kStbCodec;  // JPEG, PNG, BMP, GIF
+extern const Codec kStbCodec;  // PNG, BMP, GIF; JPEG in a build without libjpeg-turbo
+extern const Codec kJpegCodec;
 extern const Codec kPnmCodec;
 extern const Codec kWebpCodec;
 extern const Codec kTiffCodec;

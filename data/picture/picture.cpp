@@ -11,6 +11,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
+#ifdef HOLDFAST_LIBJPEG
+constexpr const Codec* kJpeg = &kJpegCodec;
+#else
+constexpr const Codec* kJpeg = &kStbCodec;
+#endif
 #ifdef HOLDFAST_WEBP
 constexpr const Codec* kWebp = &kWebpCodec;
 #else
@@ -30,7 +35,7 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {"JPEG", 0, "\xFF\xD8\xFF", &kStbCodec},
+    {"JPEG", 0, "\xFF\xD8\xFF", kJpeg},
     {"PNG", 0, "\x89PNG", &kStbCodec},
     {"BMP", 0, "BM", &kStbCodec},
     {"GIF", 0, "GIF8", &kStbCodec},
@@ -113,6 +118,8 @@ std::vector<std::string> readable_formats() {
   }
   return names;
 }
+
+std::string_view jpeg_library() { return kJpeg == &kStbCodec ? "stb_image" : "libjpeg-turbo"; }
 
 ImageSize checked_size(int64_t width, int64_t height) {
   if (width < 1 || height < 1) fail(ErrorKind::data, "its size is given as {}x{}", width, height);

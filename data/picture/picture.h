@@ -39,6 +39,8 @@ inline ImageSize oriented(ImageSize size, int orientation) {
 
 // The formats that this build reads: "JPEG", "PNG", ...
 std::vector<std::string> readable_formats();
+// "libjpeg-turbo" or "stb_image"; their pixels differ slightly.
+std::string_view jpeg_library();
 
 // Refuses a size that is empty or past the limits.
 ImageSize checked_size(int64_t width, int64_t height);

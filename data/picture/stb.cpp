@@ -1,7 +1,9 @@
-// JPEG, PNG, BMP and GIF, through stb_image.
+// PNG, BMP and GIF through stb_image, and JPEG where libjpeg-turbo is missing.
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
+#ifndef HOLDFAST_LIBJPEG
 #define STBI_ONLY_JPEG
+#endif
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF

@@ -52,10 +52,10 @@ TEST_CASE("a picture cut at any point is refused, or is still whole") {
 
 TEST_CASE("a picture past the limits is refused from its header") {
   std::string jpeg = user_picture("jpeg_baseline_420.jpg");
-  jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "\xFF\xFF\xFF\xFF");
-  CHECK_ERROR(decode_picture(jpeg), "65535x65535 is over the limit");
+  jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "````");
+  CHECK_ERROR(decode_picture(jpeg), "24672x24672 is over the limit");
   jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "0000");  // 12336x12336
-  CHECK_ERROR(decode_picture(jpeg), "cut short");
+  CHECK_ERROR(decode_picture(jpeg), "unreadable JPEG");
   CHECK_ERROR(decode_picture("P6 4294967295 4294967295 255\n"), "over the limit");
   CHECK_ERROR(decode_picture("P6 15000 15000 255\n"), "cut short");
   CHECK_ERROR(decode_picture("P6 0 1 255\n"), "0x1");
@@ -64,6 +64,13 @@ TEST_CASE("a picture past the limits is refused from its header") {
   write_file(folder / "huge.png", "");
   std::filesystem::resize_file(folder / "huge.png", limits::kFileBytes + 1);
   CHECK_ERROR(read_picture(folder / "huge.png"), "huge.png holds 1.0 GB, over the limit");
+}
+
+TEST_CASE("a JPEG with damaged tables or a hole in its data is refused" *
+          doctest::skip(jpeg_library() == "stb_image")) {
+  const std::string whole = user_picture("jpeg_baseline_420.jpg");
+  CHECK_ERROR(decode_picture(std::string(whole).replace(whole.find("\xFF\xC4") + 5, 16, 16, 'x')), "Huffman table");
+  CHECK_ERROR(decode_picture(std::string(whole).erase(whole.size() - 102, 100)), "Corrupt JPEG data");
 }
 
 void mutate(std::string& bytes, Random& random) {
