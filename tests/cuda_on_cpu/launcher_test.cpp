@@ -51,10 +51,11 @@ TEST_CASE("a missing barrier changes the result from launch to launch, and a bar
 }
 
 TEST_CASE("divergent barriers and shuffles are reported") {
-  CHECK(run_grid(1, 64, [] {
-          if (threadIdx.x < 32) return __syncthreads();
-          __syncthreads();
-        }).starts_with("threads wait at different barriers"));
+  const std::string fault = run_grid(1, 64, [] {  // outside CHECK, in which every line has one number
+    if (threadIdx.x < 32) return __syncthreads();
+    __syncthreads();
+  });
+  CHECK(fault.starts_with("threads wait at different barriers"));
   CHECK(run_grid(1, 32, [] {
           if (threadIdx.x != 5) kernels::Warp().sum(1);
         }).starts_with("not every lane"));

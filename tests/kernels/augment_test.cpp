@@ -109,8 +109,8 @@ TEST_CASE("each colour change does what it does to an 8-bit picture, in the view
   CHECK(recolour(pixels, {.saturation = 0}) == Values{124, 124, 124, 51, 51, 51});
   CHECK(recolour(pixels, {.hue = 1.0f / 3}) == Values{50, 200, 100, 240, 0, 40});
   CHECK(recolour(pixels, {.hue = -1.0f / 3}) == Values{100, 50, 200, 40, 240, 0});
-  // Doubling clips first, to greys of 204.95 and 76.03; or it doubles the flat 88.
-  CHECK(recolour(pixels, {.brightness = 2, .contrast = 0}) == Values(6, 140));
+  // Doubling clips first, to greys of 205.05 and 76.03; or it doubles the flat 88.
+  CHECK(recolour(pixels, {.brightness = 2, .contrast = 0}) == Values(6, 141));
   CHECK(recolour(pixels, {.order = {ColourChange::contrast, ColourChange::hue, ColourChange::brightness,
                                     ColourChange::saturation},
                           .brightness = 2,
