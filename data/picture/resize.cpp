@@ -19,6 +19,7 @@ namespace {
 constexpr int kFractionBits = 22;
 constexpr int32_t kHalf = 1 << (kFractionBits - 1);
 
+int nearest(double value) { return static_cast<int>(std::floor(value + 0.5)); }
 uint8_t to_byte(int32_t sum) { return static_cast<uint8_t>(std::min(sum >> kFractionBits, 255)); }
 
 // The input pixels behind one output pixel, along one axis.
@@ -35,13 +36,13 @@ class Filter {
     starts_.push_back(0);
     for (int i = 0; i < to; ++i) {
       const double centre = (i + 0.5) * scale;
-      const int first = std::max(static_cast<int>(centre - support + 0.5), 0);
-      const int end = std::min(static_cast<int>(centre + support + 0.5), from);
+      const int first = std::max(nearest(centre - support), 0);
+      const int end = std::min(nearest(centre + support), from);
       const auto triangle = [&](int x) { return std::max(1 - std::abs((x - centre + 0.5) * inverse), 0.0); };
       double total = 0;
       for (int x = first; x < end; ++x) total += triangle(x);
       for (int x = first; x < end; ++x) {
-        const auto weight = static_cast<int32_t>(triangle(x) / total * (1 << kFractionBits) + 0.5);  // NOLINT: >= 0
+        const int32_t weight = nearest(triangle(x) / total * (1 << kFractionBits));
         for (int copy = 0; copy < repeat; ++copy) weights_.push_back(weight);
       }
       firsts_.push_back(first);

@@ -4,6 +4,9 @@ holdfast_test_program(data
   SOURCES bad_input_test.cpp layouts_test.cpp load_test.cpp user_files_test.cpp
   USES holdfast_data nlohmann_json::nlohmann_json)
 
+holdfast_add_test(data.commands COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/commands_test.py
+                  ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)
+
 # Built only on request, with Clang; docs/data.md has the commands.
 add_executable(fuzz_data EXCLUDE_FROM_ALL fuzzer.cpp)
 target_compile_definitions(fuzz_data PRIVATE HOLDFAST_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
