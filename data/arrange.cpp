@@ -144,10 +144,10 @@ void arrange_splits(Listing& listing, const DataRequest& request, Findings& find
     const auto count = [&](Split split) {
       return std::count_if(samples.begin(), samples.end(), [&](const Sample& sample) { return sample.split == split; });
     };
-    const bool unsplit = relabel(samples, Split::none, Split::train) > 0;
+    relabel(samples, Split::none, Split::train);
     if (count(Split::test) > 0) {
       if (count(Split::val) > 0) findings.notice("{}: val is checked, but neither trained nor scored on", domain);
-    } else if (relabel(samples, Split::val, Split::test) == 0 && (unsplit || request.reads(Split::test))) {
+    } else if (relabel(samples, Split::val, Split::test) == 0 && !listing.unread.contains(folded(domain))) {
       // Also under --validation, so that options are never tuned on what a later run is scored on.
       const int64_t held = hold_back(samples, request.test_fraction, listing, request);
       findings.notice("{} has no test split; held back {} of {}, {}", domain, held, counted(samples.size(), "picture"),

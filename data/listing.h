@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -67,6 +68,7 @@ struct Listing {
   NameTable domains, classes;
   bool numbered = false;  // the files give each class its index
   std::vector<Sample> samples;
+  std::set<std::string> unread;  // folded names of the domains whose test files --validation left unopened
   std::vector<std::string> lists;
   std::shared_ptr<const PictureSource> source = std::make_shared<PictureSource>();
 };

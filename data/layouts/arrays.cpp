@@ -122,7 +122,10 @@ std::optional<Listing> list_arrays(const LayoutContext& context) {
   const auto source = std::make_shared<ArrayPictures>();
   listing.source = source;
   for (ArrayFolder& folder : folders) {
-    if (!context.request.reads(folder.split)) continue;
+    if (!context.request.reads(folder.split)) {
+      for (const std::string& name : folder.pictures) listing.unread.insert(folded(fs::path(name).stem().native()));
+      continue;
+    }
     for (const std::string& name : folder.pictures) {
       const std::string file = folder.path / name, stem = fs::path(name).stem();
       std::vector<int32_t> labels;

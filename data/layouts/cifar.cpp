@@ -103,7 +103,10 @@ std::optional<Listing> list_cifar(const LayoutContext& context) {
 
   DomainTable domains{};
   for (const Split split : {Split::train, Split::test}) {
-    if (!context.request.reads(split)) continue;
+    if (!context.request.reads(split)) {
+      listing.unread = {listing.domains.names().begin(), listing.domains.names().end()};
+      continue;
+    }
     const std::string file = context.folder / fmt::format("{}.bin", split_name(split));
     const std::span<const Record> records = pictures->open(file);
     if (split == Split::train) domains = assign_domains(records, file);

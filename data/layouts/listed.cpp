@@ -42,7 +42,7 @@ void ListedPictures::add(const ListedPicture& picture) {
   std::replace(path.begin(), path.end(), '\\', '/');
   if (path.starts_with("./")) path.erase(0, 2);
   listing_.add({.file = path.starts_with('/') ? path : root_ + path,
-                .domain = listing_.domains.add(picture.domain.empty() ? folder_name_ : picture.domain),
+                .domain = listing_.domains.add(or_folder_name(picture.domain)),
                 .label = listing_.classes.add(picture.label),
                 .split = picture.split,
                 .list = static_cast<int32_t>(listing_.lists.size() - 1),

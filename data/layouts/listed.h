@@ -19,11 +19,13 @@ class ListedPictures {
   // Begins a file in the context's folder; what is added next comes from it.
   LineReader open(const std::string& name, std::string_view text);
   void add(const ListedPicture& picture);
+  void leave_unread(std::string_view domain) { listing_.unread.insert(folded(or_folder_name(domain))); }
 
   // If every label is an integer, each becomes its class's index.
   Listing finish();
 
  private:
+  std::string_view or_folder_name(std::string_view domain) const { return domain.empty() ? folder_name_ : domain; }
   void keep_numbers();
   void check_root() const;
 

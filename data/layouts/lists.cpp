@@ -91,7 +91,11 @@ std::optional<Listing> list_lists(const LayoutContext& context) {
     const auto list = parse_list_name(name);
     if (!list && lowercase(name).ends_with(".txt")) other_texts.push_back(name);
     found |= list.has_value();
-    if (!list || !context.request.reads(list->split)) continue;
+    if (!list) continue;
+    if (!context.request.reads(list->split)) {
+      pictures.leave_unread(list->domain);
+      continue;
+    }
     const std::string text = read_limited_file(context.folder / name);
     read_list(pictures.open(name, text), *list, pictures, context.findings);
   }

@@ -51,8 +51,20 @@ TEST_CASE_FIXTURE(Fixture, "validation scores on training pictures and reads no 
   CHECK_ERROR(load(), "--validation");
 }
 
+TEST_CASE_FIXTURE(Fixture, "validation opens no test list or array") {
+  request.validation = 0.25;
+  add({"p"}, 4);
+  write_file(root / "A_train.txt", "p/0.ppm 0\np/1.ppm 0\np/2.ppm 0\np/3.ppm 0\n");
+  write_file(root / "A_test.txt", "\xFF");
+  CHECK(summary() == "A: 0 0 0 / 0");
+  write_file(root / "train/B.npy", npy_file("|u1", "4, 1, 1", "abcd"));
+  write_file(root / "train/labels.npy", npy_file("|u1", "4,", "\1\1\1\1"));
+  write_file(root / "test/B.npy", "damaged");
+  CHECK(summary() == "B: 1 1 1 / 1");
+}
+
 TEST_CASE_FIXTURE(Fixture, "validation leaves out the pictures that a plain run holds back") {
-  add({"cat"}, 20);
+  add({"train/cat"}, 20);
   const std::set<int> tested = test_marks(load());
   request.validation = 0.25;
   const Dataset dataset = load();
