@@ -38,7 +38,8 @@ add_executable(test_device support/check_op.cpp support/device_main.cpp
   kernels/optimizer_test.cpp kernels/pooling_test.cpp
   engine/autograd_test.cpp engine/executor_test.cpp engine/plain_ops_test.cpp engine/resnet_test.cpp
   methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp)
-target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_training nlohmann_json::nlohmann_json)
+target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_training
+                                          nlohmann_json::nlohmann_json)
 foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
   foreach(layer kernels engine methods)
     holdfast_add_test(${layer}.${device} COMMAND test_device --source-file=*/tests/${layer}/*
@@ -61,3 +62,5 @@ if(NOT HOLDFAST_SANITIZE)  # the sanitizers cannot start under the memory limits
   holdfast_add_test(cli COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/cli_test.py
                     ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)
 endif()
+holdfast_add_test(bench COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/bench_test.py
+                  ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast> CXX=${CMAKE_CXX_COMPILER})

@@ -2,75 +2,107 @@
 
 #include "engine/emit.h"
 #include "engine/ops/plain.h"
-#include "kernels/pair_losses.h"
-#include "kernels/row_losses.h"
+#include "kernels/common/error.h"
+#include "kernels/losses/pairs.h"
+#include "kernels/losses/rows.h"
 
 namespace holdfast {
 namespace {
 
-// The kernel has already written dz = dloss/dz, so the backward pass only scales it.
-void chain(const Tensor& loss, const Tensor& z, const Tensor& dz) {
+// Where a kernel writes dloss/dz. The backward pass then only scales it.
+Tensor gradient_of(const Tensor& loss, const Tensor& z) {
+  const Tensor dz = z.step().temporary_like(z);
   loss.step().on_backward(loss, {z}, [=](Gradients& grads) {
     const std::optional<float> weight = grads.constant(loss);
-    weight ? grads.add(z, dz, *weight) : grads.add(z, dz * grads.total(loss));
+    weight ? grads.add(z, dz, *weight) : grads.add(z, cast(dz, DType::f32) * grads.total(loss));
   });
+  return dz;
 }
 
-// kernel_for(rows, columns, loss, dz) fills in the kernel of a loss with one differentiable input.
-template <class KernelFor>
-Tensor fused_loss(const char* op, const Tensor& z, int fewest_rows, const KernelFor& kernel_for) {
+kernels::LogitsShape logits_shape(const char* op, const Tensor& z, int64_t most_rows) {
+  constexpr int64_t kMaxColumns = kernels::LogitsShape::kMaxColumns;
   z.require_rank(op, 2);
-  Step& step = z.step();
-  if (z.rows() < fewest_rows) return full(step, {}, 0);
-  const Tensor loss = step.temporary({}), dz = step.temporary(z.shape());
-  emit(step, kernel_for(static_cast<int>(z.rows()), static_cast<int>(z.shape()[1]), loss, dz));
-  chain(loss, z, dz);
-  return loss;
+  if (z.dtype() != DType::bf16) z.require_dtype(op, DType::f32);
+  if (z.rows() > most_rows) fail(ErrorKind::usage, "{} takes at most {} rows, not {}", op, most_rows, z.rows());
+  if (z.shape()[1] < 1 || z.shape()[1] > kMaxColumns) {
+    fail(ErrorKind::usage, "{} takes 1 to {} columns, not {}", op, kMaxColumns, z.shape()[1]);
+  }
+  return {z.dtype(), static_cast<int>(z.rows()), z.shape()[1]};
+}
+
+kernels::LogitsShape pairs_shape(const char* op, const Tensor& z, PairForm form) {
+  if (form == PairForm::small && z.rows() > kernels::kMaxSmallPairRows) {
+    fail(ErrorKind::usage, "the small form of {} takes at most {} rows, not {}", op, kernels::kMaxSmallPairRows,
+         z.rows());
+  }
+  return logits_shape(op, z, kernels::kMaxPairRows);
+}
+
+void require_like(const char* op, const Tensor& other, const Tensor& z) {
+  other.require_shape(op, z.shape());
+  other.require_dtype(op, z.dtype());
+}
+
+float checked_temperature(const char* op, double temperature) {
+  if (!(temperature >= 1e-6 && temperature <= 1e6)) {
+    fail(ErrorKind::usage, "{} takes a temperature from 1e-6 to 1e6, not {}", op, temperature);
+  }
+  return static_cast<float>(temperature);
 }
 
 template <class Kernel, class... Constants>
-Tensor row_loss(const char* op, const Tensor& z, const Tensor& target, const Shape& target_shape,
-                Constants... constants) {
-  target.require_shape(op, target_shape);
-  return fused_loss(op, z, 1, [&](int rows, int columns, const Tensor& loss, const Tensor& dz) {
-    return Kernel{{rows, columns, z.in(), loss.out(), dz.out()}, target.in(), constants...};
-  });
+Tensor row_loss(const char* op, const Tensor& z, const Tensor& target, Constants... constants) {
+  const kernels::LogitsShape shape = logits_shape(op, z, int64_t{1} << 30);
+  Step& step = z.step();
+  if constexpr (std::is_same_v<Kernel, kernels::CrossEntropy>) {
+    target.require_shape(op, {z.rows()});
+  } else {
+    require_like(op, target, z);
+  }
+  if (z.rows() == 0) return full(step, {}, 0);
+  const Tensor loss = step.temporary({}), dz = gradient_of(loss, z);
+  emit(step, Kernel{{shape, z.in(), loss.out(), dz.out()}, target.in(), constants...});
+  return loss;
 }
 
 }  // namespace
 
 Tensor cross_entropy(const Tensor& z, const Tensor& labels) {
-  return row_loss<kernels::CrossEntropy>("cross_entropy", z, labels, {z.rows()});
+  return row_loss<kernels::CrossEntropy>("cross_entropy", z, labels);
 }
 
 Tensor logit_kl(const Tensor& z, const Tensor& target, double temperature) {
-  return row_loss<kernels::LogitKl>("logit_kl", z, target, z.shape(), static_cast<float>(temperature));
+  return row_loss<kernels::LogitKl>("logit_kl", z, target, checked_temperature("logit_kl", temperature));
 }
 
-Tensor logit_mse(const Tensor& z, const Tensor& target) {
-  return row_loss<kernels::LogitMse>("logit_mse", z, target, z.shape());
-}
+Tensor logit_mse(const Tensor& z, const Tensor& target) { return row_loss<kernels::LogitMse>("logit_mse", z, target); }
 
 Tensor logit_row_norm(const Tensor& z, const Tensor& target) {
-  return row_loss<kernels::LogitRowNorm>("logit_row_norm", z, target, z.shape());
+  return row_loss<kernels::LogitRowNorm>("logit_row_norm", z, target);
 }
 
-Tensor supcon(const Tensor& z, const Tensor& labels, double temperature, double scale) {
+Tensor supcon(const Tensor& z, const Tensor& labels, double temperature, double scale, PairForm form) {
+  const kernels::LogitsShape shape = pairs_shape("supcon", z, form);
+  const float inverse_temperature = 1 / checked_temperature("supcon", temperature);
   if (labels.exists()) labels.require_shape("supcon", {z.rows()});
-  return fused_loss("supcon", z, 2, [&](int rows, int columns, const Tensor& loss, const Tensor& dz) {
-    return kernels::Supcon{
-        rows,       columns, static_cast<float>(temperature), static_cast<float>(scale), z.in(), labels.in(),
-        loss.out(), dz.out()};
-  });
+  Step& step = z.step();
+  if (z.rows() < 2) return full(step, {}, 0);
+  const Tensor loss = step.temporary({}), dz = gradient_of(loss, z);
+  emit(step, kernels::Supcon{{shape, {z.in()}, {dz.out()}, loss.out(), form},
+                             labels.in(),
+                             inverse_temperature,
+                             static_cast<float>(scale)});
+  return loss;
 }
 
-Tensor discrepancy(const Tensor& z1, const Tensor& z2) {
-  z2.require_shape("discrepancy", z1.shape());
-  return fused_loss("discrepancy", z1, 2, [&](int rows, int columns, const Tensor& loss, const Tensor& dz1) {
-    const Tensor dz2 = z2.step().temporary(z2.shape());
-    chain(loss, z2, dz2);
-    return kernels::Discrepancy{rows, columns, z1.in(), z2.in(), loss.out(), dz1.out(), dz2.out()};
-  });
+Tensor discrepancy(const Tensor& z1, const Tensor& z2, PairForm form) {
+  const kernels::LogitsShape shape = pairs_shape("discrepancy", z1, form);
+  require_like("discrepancy", z2, z1);
+  Step& step = z1.step();
+  if (z1.rows() < 2) return full(step, {}, 0);
+  const Tensor loss = step.temporary({}), dz1 = gradient_of(loss, z1), dz2 = gradient_of(loss, z2);
+  emit(step, kernels::Discrepancy{{shape, {z1.in(), z2.in()}, {dz1.out(), dz2.out()}, loss.out(), form}});
+  return loss;
 }
 
 }  // namespace holdfast

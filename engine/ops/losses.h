@@ -1,8 +1,9 @@
-// The fused losses on logits z[rows, columns]. Each is one launch that also yields its gradient; kernels/row_losses.h
-// and kernels/pair_losses.h have the formulas. Targets are constants. With too few rows a loss is 0.
+// The fused losses on logits z[rows, columns], in fp32 or bf16. Each is one kernel that also yields its gradient;
+// kernels/losses/rows.h and pairs.h have the formulas. Targets are constants. With too few rows a loss is 0.
 #pragma once
 
 #include "engine/step.h"
+#include "kernels/losses/form.h"
 
 namespace holdfast {
 
@@ -12,9 +13,13 @@ Tensor logit_kl(const Tensor& z, const Tensor& target, double temperature);
 Tensor logit_mse(const Tensor& z, const Tensor& target);
 Tensor logit_row_norm(const Tensor& z, const Tensor& target);
 
+// The losses over pairs take up to 65,536 rows. A form other than `automatic` is for tests and benchmarks.
+using kernels::PairForm;
+
 // Rows of one label attract each other. With absent labels every pair does, as in DARE's released code.
-Tensor supcon(const Tensor& z, const Tensor& labels, double temperature, double scale = 1);
+Tensor supcon(const Tensor& z, const Tensor& labels, double temperature, double scale = 1,
+              PairForm form = PairForm::automatic);
 // How differently two heads place the rows relative to each other. Both get a gradient.
-Tensor discrepancy(const Tensor& z1, const Tensor& z2);
+Tensor discrepancy(const Tensor& z1, const Tensor& z2, PairForm form = PairForm::automatic);
 
 }  // namespace holdfast

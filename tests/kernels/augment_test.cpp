@@ -1,5 +1,6 @@
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "data/device/image_pipeline.h"
 #include "engine/emit.h"

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "bench/reference/layers.h"
 #include "engine/ops/image.h"
 #include "engine/ops/plain.h"
 #include "tests/support/check_op.h"
@@ -14,34 +15,13 @@ struct Case {
   int side, channels;
 };
 
-struct Normalised {
-  Values y, running;
-};
-
 // in[first..first + 3] are x, weight, bias and the running statistics.
-Normalised reference_batch_norm(const Arrays& in, size_t first, const Case& layout, Statistics statistics) {
-  const Array &x = in[first], &weight = in[first + 1], &bias = in[first + 2];
-  const int channels = layout.channels;
-  Normalised out{Values(x.values.size()), in[first + 3].values};
-  int64_t start = 0;
-  for (const int rows : layout.group_rows) {
-    const int count = rows * layout.side * layout.side;
-    for (int c = 0; c < channels; ++c) {
-      double mean = out.running[c], variance = out.running[channels + c];
-      if (statistics == Statistics::batch) {
-        mean = variance = 0;
-        for (int i = 0; i < count; ++i) mean += x[start + i * channels + c] / count;
-        for (int i = 0; i < count; ++i) variance += std::pow(x[start + i * channels + c] - mean, 2) / count;
-        out.running[c] = 0.9 * out.running[c] + 0.1 * mean;
-        out.running[channels + c] = 0.9 * out.running[channels + c] + 0.1 * variance * count / (count - 1);
-      }
-      const double scale = weight[c] / std::sqrt(variance + 1e-5);
-      for (int64_t i = start + c; i < start + count * channels; i += channels)
-        out.y[i] = (x[i] - mean) * scale + bias[c];
-    }
-    start += count * channels;
+auto reference_batch_norm(const Arrays& in, size_t first, const Case& layout, Statistics statistics) {
+  reference::BatchNorm layer{in[first].values, in[first + 1].values, in[first + 2].values, in[first + 3].values};
+  if (statistics == Statistics::batch) {
+    for (const int rows : layout.group_rows) layer.groups.push_back(rows * layout.side * layout.side);
   }
-  return out;
+  return layer.forward();
 }
 
 kernels::Groups groups_of(const Case& layout) {

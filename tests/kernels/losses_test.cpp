@@ -1,77 +1,104 @@
 #include "engine/ops/losses.h"
 
 #include <cmath>
+#include <numeric>
 #include <set>
 
+#include "bench/reference/losses.h"
 #include "engine/tensor_file.h"
+#include "kernels/common/error.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 
 namespace holdfast::testing {
 namespace {
 
-using Rows = std::vector<Values>;
+constexpr PairForm kForms[] = {PairForm::small, PairForm::tiled};
 
-Rows rows_of(const Array& array, double scale = 1) {
-  Rows rows(array.shape[0]);
-  for (int64_t i = 0; i < array.shape.size(); ++i) rows[i / array.shape[1]].push_back(scale * array[i]);
-  return rows;
+// A loss of in[0] and in[1], as an op and by its definition.
+struct LossCase {
+  const char* name;
+  std::function<Tensor(const Tensors&)> op;
+  std::function<reference::LossValues(const reference::Logits&, const Values&)> exact;
+  Array other;
+};
+
+std::vector<LossCase> row_losses(const Array& z) {
+  const Array target = Array::random(z.shape, z.dtype, -4, 4).as_constant();
+  return {{"cross_entropy", [](const Tensors& in) { return cross_entropy(in[0], in[1]); }, reference::cross_entropy,
+           Array::random_indices(z.shape[0], z.shape[1])},
+          {"logit_mse", [](const Tensors& in) { return logit_mse(in[0], in[1]); }, reference::logit_mse, target},
+          {"logit_row_norm", [](const Tensors& in) { return logit_row_norm(in[0], in[1]); }, reference::logit_row_norm,
+           target},
+          {"logit_kl", [](const Tensors& in) { return logit_kl(in[0], in[1], 2); },
+           [](auto& logits, auto& wanted) { return reference::logit_kl(logits, wanted, 2); }, target}};
 }
 
-double squared_distance(const Values& a, const Values& b) {
-  double sum = 0;
-  for (size_t i = 0; i < a.size(); ++i) sum += (a[i] - b[i]) * (a[i] - b[i]);
-  return sum;
+LossCase supcon_case(const Array& labels, double temperature, PairForm form) {
+  return {"supcon", [=](const Tensors& in) { return supcon(in[0], in[1], temperature, 1, form); },
+          [=](auto& z, auto& classes) { return reference::supcon(z, classes, temperature); }, labels};
 }
 
-Rows unit_rows(const Array& array) {
-  Rows rows = rows_of(array);
-  for (Values& row : rows) {
-    const double norm = std::sqrt(squared_distance(row, Values(row.size())));
-    for (double& value : row) value /= norm;
+LossCase discrepancy_case(const Array& z2, PairForm form) {
+  return {"discrepancy", [=](const Tensors& in) { return discrepancy(in[0], in[1], form); }, reference::discrepancy,
+          z2};
+}
+
+std::vector<LossCase> pair_losses(const Array& z, PairForm form) {
+  const Array labels = Array::random_indices(z.shape[0], std::max<int64_t>(z.shape[0] * 2 / 3, 1));
+  return {supcon_case(labels, 0.25, form),
+          {"supcon without labels", [=](const Tensors& in) { return supcon(in[0], {}, 0.5, 1, form); },
+           [](auto& logits, auto&) { return reference::supcon(logits, {}, 0.5); }, labels},
+          discrepancy_case(Array::random(z.shape, z.dtype), form)};
+}
+
+// The loss, then the gradient of each input that has one.
+std::vector<Values> evaluate_loss(Runtime& runtime, const Array& z, const LossCase& loss) {
+  return evaluate(runtime, {z, loss.other}, [&](const Tensors& in) {
+    Tensors results{loss.op(in)};
+    for (int i = 0; i < (loss.other.constant ? 1 : 2); ++i) results.push_back(gradient(results[0], in[i]).dense());
+    return results;
+  });
+}
+
+void check_finite_differences(Runtime& runtime, const Array& z, const LossCase& loss) {
+  INFO(loss.name, " ", z.shape.to_string());
+  check_op(runtime, {z, loss.other}, loss.op, [&](const Arrays& in) {
+    return Values{loss.exact({in[0].values, z.shape[1]}, in[1].values).loss};
+  });
+}
+
+// The golden file's tolerances, each row against its own largest value; for bf16, its rounding.
+void check_rows(const Values& got, const Values& want, int64_t columns, double floor, DType dtype = DType::f32) {
+  REQUIRE(got.size() == want.size());
+  double worst = 0;
+  for (int64_t at = 0; at < std::ssize(want); at += columns) {
+    const auto row = [&](const Values& all) { return Values(all.begin() + at, all.begin() + at + columns); };
+    worst = std::max(worst, relative_error(row(got), row(want), floor));
   }
-  return rows;
+  CHECK(worst <= (dtype == DType::bf16 ? 1e-2 : 1e-4));
 }
 
-double log_sum_exp(const Values& row) {
-  double sum = 0;
-  for (const double value : row) sum += std::exp(value);
-  return std::log(sum);
+void check_every_element(Runtime& runtime, const Array& z, const LossCase& loss) {
+  INFO(loss.name, " ", z.shape.to_string(), " ", name_of(z.dtype));
+  std::vector<int64_t> rows(z.shape[0]);
+  std::iota(rows.begin(), rows.end(), 0);
+  const reference::LossValues want = loss.exact({z.values, z.shape[1], rows}, loss.other.values);
+  const std::vector<Values> got = evaluate_loss(runtime, z, loss);
+  CHECK(relative_error(got[0], {want.loss}, 1) <= 1e-5);
+  for (size_t head = 0; head + 1 < got.size(); ++head) {
+    const double floor = 1e-3 / static_cast<double>(z.shape[0]);
+    check_rows(got[1 + head], want.gradients[head], z.shape[1], floor, z.dtype);
+  }
 }
 
-template <class OfRow>
-Values mean_over_rows(const Array& array, const OfRow& of_row) {
-  double sum = 0;
-  for (int64_t i = 0; i < array.shape[0]; ++i) sum += of_row(i);
-  return {sum / static_cast<double>(array.shape[0])};
-}
-
-Values reference_supcon(const Array& z, const Array* labels, double temperature) {
-  const Rows u = unit_rows(z);
-  return mean_over_rows(z, [&](size_t i) {
-    Values others, positives;
-    for (size_t j = 0; j < u.size(); ++j) {
-      const double similarity = (1 - squared_distance(u[i], u[j]) / 2) / temperature;
-      if (j != i) others.push_back(similarity);
-      if (labels == nullptr || (j != i && labels->values[j] == labels->values[i])) positives.push_back(similarity);
-    }
-    const double normaliser = log_sum_exp(others);
-    double loss = 0;
-    for (const double similarity : positives) loss += (normaliser - similarity) / static_cast<double>(positives.size());
-    return loss;
-  });
-}
-
-Values reference_discrepancy(const Arrays& in) {
-  const Rows u = unit_rows(in[0]), v = unit_rows(in[1]);
-  return mean_over_rows(in[0], [&](size_t i) {
-    double loss = 0;
-    for (size_t j = 0; j < u.size(); ++j) {
-      const double p = std::exp(-squared_distance(u[i], u[j])), q = std::exp(-squared_distance(v[i], v[j]));
-      if (j != i) loss -= p * std::log(q) + (1 - p) * std::log(1 - q);
-    }
-    return loss / static_cast<double>(u.size());
-  });
+// Row i lies about `spread` from row i % clusters.
+Array clustered(const Shape& shape, int clusters, double spread) {
+  Array z = Array::random(shape);
+  for (int64_t i = clusters * shape[1]; i < shape.size(); ++i) {
+    z.values[i] = static_cast<float>(z[i % (clusters * shape[1])] + spread * z[i]);
+  }
+  return z;
 }
 
 Array array_of(const HostTensor& tensor) {
@@ -83,13 +110,13 @@ Array array_of(const HostTensor& tensor) {
   return {{tensor.shape[0], std::ssize(values) / tensor.shape[0]}, {values.begin(), values.end()}};
 }
 
-Tensor golden_loss(const std::string& kind, const Tensors& in, double temperature) {
+Tensor golden_loss(const std::string& kind, const Tensors& in, double temperature, PairForm form) {
   if (kind == "ce") return cross_entropy(in[0], in[1]);
   if (kind == "mse") return logit_mse(in[0], in[1]);
   if (kind == "l2") return logit_row_norm(in[0], in[1]);
   if (kind == "kl") return logit_kl(in[0], in[1], temperature);
-  if (kind == "discrepancy") return discrepancy(in[0], in[1]);
-  return supcon(in[0], kind == "supcon_paper" ? in[1] : Tensor(), temperature, temperature / 0.07);
+  if (kind == "discrepancy") return discrepancy(in[0], in[1], form);
+  return supcon(in[0], kind == "supcon_paper" ? in[1] : Tensor(), temperature, temperature / 0.07, form);
 }
 
 }  // namespace
@@ -110,83 +137,97 @@ TEST_CASE("every loss gives the authors' value and gradient") {
         gradients.push_back(array_of(*wanted));
     }
     const HostTensor* temperature = golden.find(name + "temperature");
-    const std::vector<Values> got = evaluate(runtime, inputs, [&](const Tensors& in) {
-      Tensors results{
-          golden_loss(name.substr(0, name.find('.')), in, temperature != nullptr ? temperature->floats()[0] : 0)};
-      for (size_t i = 0; i < gradients.size(); ++i) results.push_back(gradient(results[0], in[i]).dense());
-      return results;
-    });
+    const std::string kind = name.substr(0, name.find('.'));
+    for (const PairForm form : kForms) {
+      const std::vector<Values> got = evaluate(runtime, inputs, [&](const Tensors& in) {
+        Tensors results{golden_loss(kind, in, temperature != nullptr ? temperature->floats()[0] : 0, form)};
+        for (size_t i = 0; i < gradients.size(); ++i) results.push_back(gradient(results[0], in[i]).dense());
+        return results;
+      });
+      CHECK(relative_error(got[0], {golden.at(name + "loss").floats()[0]}, 1) <= 1e-5);
+      for (size_t i = 0; i < gradients.size(); ++i)
+        check_rows(got[1 + i], gradients[i].values, inputs[0].shape[1], 1e-3);
+    }
+  }
+}
 
-    const double loss = golden.at(name + "loss").floats()[0];
-    CHECK(std::abs(got[0][0] - loss) <= 1e-5 * std::max(1.0, std::abs(loss)));
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      const Rows want = rows_of(gradients[i]), have = rows_of({gradients[i].shape, got[1 + i]});
-      for (size_t row = 0; row < want.size(); ++row) {
-        Values floored_have = have[row], floored_want = want[row];
-        floored_have.push_back(1e-3);  // the least that a row's error is measured against
-        floored_want.push_back(1e-3);
-        CHECK(relative_error(floored_have, floored_want) <= 1e-4);
+// On the GPU the shapes take teams of 1 to 32 lanes, in one block and in several.
+TEST_CASE("the row losses match their definitions and finite differences") {
+  Runtime runtime = isolating_runtime();
+  for (const Shape& shape : {Shape{1, 2}, Shape{5, 7}, Shape{37, 100}, Shape{9, 64}, Shape{70, 301}}) {
+    for (const DType dtype : testable_dtypes(runtime)) {
+      const Array z = Array::random(shape, dtype, -4, 4);
+      for (const LossCase& loss : row_losses(z)) {
+        check_every_element(runtime, z, loss);
+        if (dtype == DType::f32) check_finite_differences(runtime, z, loss);
       }
     }
   }
 }
 
-// The larger shapes take the GPU's path of a launch per phase.
-TEST_CASE("the row losses match their definitions and finite differences") {
+TEST_CASE("both forms of the pair losses match finite differences") {
   Runtime runtime = isolating_runtime();
-  for (const Shape& shape : {Shape{1, 2}, Shape{5, 7}, Shape{37, 100}, Shape{70, 301}}) {
-    INFO(shape.to_string());
-    const Array z = Array::random(shape, DType::f32, -4, 4),
-                target = Array::random(shape, DType::f32, -4, 4).as_constant();
-    check_op(
-        runtime, {z, Array::random_indices(shape[0], shape[1])},
-        [](const Tensors& in) { return cross_entropy(in[0], in[1]); },
-        [](const Arrays& in) {
-          const Rows rows = rows_of(in[0]);
-          return mean_over_rows(in[0],
-                                [&](int i) { return log_sum_exp(rows[i]) - rows[i][static_cast<size_t>(in[1][i])]; });
-        });
-    check_op(
-        runtime, {z, target}, [](const Tensors& in) { return logit_mse(in[0], in[1]); },
-        [](const Arrays& in) {
-          return Values{squared_distance(in[0].values, in[1].values) / static_cast<double>(in[0].shape.size())};
-        });
-    check_op(
-        runtime, {z, target}, [](const Tensors& in) { return logit_row_norm(in[0], in[1]); },
-        [](const Arrays& in) {
-          const Rows a = rows_of(in[0]), b = rows_of(in[1]);
-          return mean_over_rows(in[0], [&](int i) { return std::sqrt(squared_distance(a[i], b[i])); });
-        });
-    check_op(
-        runtime, {z, target}, [](const Tensors& in) { return logit_kl(in[0], in[1], 2); },
-        [](const Arrays& in) {
-          const Rows a = rows_of(in[0], 0.5), b = rows_of(in[1], 0.5);
-          return mean_over_rows(in[0], [&](int i) {
-            const double lse_a = log_sum_exp(a[i]), lse_b = log_sum_exp(b[i]);
-            double sum = 0;
-            for (size_t c = 0; c < a[i].size(); ++c)
-              sum += std::exp(b[i][c] - lse_b) * (b[i][c] - lse_b - a[i][c] + lse_a);
-            return sum;
-          });
-        });
+  for (const PairForm form : kForms) {
+    for (const Shape& shape : {Shape{3, 4}, Shape{33, 20}, Shape{75, 61}}) {
+      const Array z = Array::random(shape);
+      for (const LossCase& loss : pair_losses(z, form)) check_finite_differences(runtime, z, loss);
+    }
   }
 }
 
-TEST_CASE("the pair losses match their definitions and finite differences") {
+// Odd and even numbers of tiles, whole and ragged; and more columns than a GPU's registers hold.
+TEST_CASE("both forms of the pair losses match their definitions, in fp32 and bf16") {
   Runtime runtime = isolating_runtime();
-  for (const Shape& shape : {Shape{3, 4}, Shape{33, 20}, Shape{75, 61}}) {
-    INFO(shape.to_string());
-    const Array z = Array::random(shape);
-    check_op(
-        runtime, {z, Array::random_indices(shape[0], shape[0] * 2 / 3)},
-        [](const Tensors& in) { return supcon(in[0], in[1], 0.25); },
-        [](const Arrays& in) { return reference_supcon(in[0], &in[1], 0.25); });
-    check_op(
-        runtime, {z}, [](const Tensors& in) { return supcon(in[0], {}, 0.5); },
-        [](const Arrays& in) { return reference_supcon(in[0], nullptr, 0.5); });
-    check_op(
-        runtime, {z, Array::random(shape)}, [](const Tensors& in) { return discrepancy(in[0], in[1]); },
-        reference_discrepancy);
+  for (const PairForm form : kForms) {
+    for (const Shape& shape :
+         {Shape{2, 3}, Shape{128, 16}, Shape{131, 9}, Shape{257, 5}, Shape{67, 147}, Shape{5, 1024}}) {
+      for (const DType dtype : testable_dtypes(runtime)) {
+        const Array z = Array::random(shape, dtype);
+        for (const LossCase& loss : pair_losses(z, form)) check_every_element(runtime, z, loss);
+      }
+    }
+  }
+}
+
+TEST_CASE("at a size where the op picks the tiled form, it is right and repeats bit for bit") {
+  Runtime runtime = isolating_runtime();
+  const Array z = Array::random({runtime.device().info().is_gpu ? 301 : 2101, 13});
+  for (const LossCase& loss : {supcon_case(Array::random_indices(z.shape[0], 7), 0.1, PairForm::automatic),
+                               discrepancy_case(Array::random(z.shape), PairForm::automatic)}) {
+    check_every_element(runtime, z, loss);
+    CHECK(evaluate_loss(runtime, z, loss) == evaluate_loss(runtime, z, loss));
+  }
+}
+
+TEST_CASE("the contrastive loss holds at a temperature of 0.01, even for rows with no near neighbour") {
+  Runtime runtime = isolating_runtime();
+  for (const PairForm form : kForms) {
+    for (const DType dtype : testable_dtypes(runtime)) {
+      check_every_element(runtime, Array::random({70, 100}, dtype),
+                          supcon_case(Array::random_indices(70, 5), 0.01, form));
+    }
+    const Array opposed{{3, 2}, {1, 0, -1, 0.125, -1, -0.25}}, labels{{3}, {-7, -7, 1 << 30}, DType::i32, true};
+    check_every_element(runtime, opposed, supcon_case(labels, 0.01, form));
+  }
+}
+
+TEST_CASE("the discrepancy holds for equal and nearly equal rows, within a tile and across tiles") {
+  Runtime runtime = isolating_runtime();
+  for (const PairForm form : kForms) {
+    for (const double spread : {0.0, 0.01, 0.2}) {  // the last lies on both sides of where dot products take over
+      INFO("spread ", spread);
+      check_every_element(runtime, clustered({90, 19}, 31, spread),
+                          discrepancy_case(clustered({90, 19}, 23, spread), form));
+    }
+  }
+}
+
+TEST_CASE("a row under the smallest norm gets its definition's gradient") {
+  Runtime runtime = isolating_runtime();
+  Array z = Array::random({6, 5});
+  for (int c = 0; c < 5; ++c) z.values[c] *= 0x1p-42;
+  for (const PairForm form : kForms) {
+    for (const LossCase& loss : pair_losses(z, form)) check_every_element(runtime, z, loss);
   }
 }
 
@@ -194,12 +235,28 @@ TEST_CASE("a NaN among the logits reaches every loss") {
   Runtime runtime = isolating_runtime();
   Array z = Array::random({4, 5});
   z.values[7] = NAN;
-  const auto losses = evaluate(runtime, {z, Array::random({4, 5}), Array::random_indices(4, 2)}, [](const Tensors& in) {
-    return Tensors{cross_entropy(in[0], in[2]), logit_mse(in[0], in[1]),   logit_row_norm(in[0], in[1]),
-                   logit_kl(in[0], in[1], 2),   logit_kl(in[1], in[0], 2), supcon(in[0], in[2], 1),
-                   discrepancy(in[0], in[1]),   discrepancy(in[1], in[0])};
-  });
-  for (const Values& loss : losses) CHECK(std::isnan(loss[0]));
+  for (const PairForm form : kForms) {
+    const auto losses =
+        evaluate(runtime, {z, Array::random({4, 5}), Array::random_indices(4, 2)}, [&](const Tensors& in) {
+          return Tensors{cross_entropy(in[0], in[2]),     logit_mse(in[0], in[1]),
+                         logit_row_norm(in[0], in[1]),    logit_kl(in[0], in[1], 2),
+                         logit_kl(in[1], in[0], 2),       supcon(in[0], in[2], 1, 1, form),
+                         discrepancy(in[0], in[1], form), discrepancy(in[1], in[0], form)};
+        });
+    for (const Values& loss : losses) CHECK(std::isnan(loss[0]));
+  }
+}
+
+TEST_CASE("a loss refuses what is past its limits") {
+  Runtime runtime = isolating_runtime();
+  Step& step = runtime.executor().begin();
+  const Tensor tall = step.temporary({65537, 2}), z = tall.slice({0, 4097});
+  CHECK_THROWS_WITH_AS(discrepancy(tall, tall), "discrepancy takes at most 65536 rows, not 65537", Error);
+  CHECK_THROWS_WITH_AS(supcon(z, {}, 1, 1, PairForm::small),
+                       "the small form of supcon takes at most 4096 rows, not 4097", Error);
+  CHECK_THROWS_WITH_AS(supcon(z, {}, 0), "supcon takes a temperature from 1e-6 to 1e6, not 0", Error);
+  CHECK_THROWS_WITH_AS(logit_mse(z, step.temporary(z.shape(), DType::bf16)), "logit_mse needs fp32, not bf16", Error);
+  CHECK_THROWS_WITH_AS(supcon(step.temporary({4, 0}), {}, 1), "supcon takes 1 to 16777216 columns, not 0", Error);
 }
 
 }  // namespace holdfast::testing

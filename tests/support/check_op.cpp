@@ -65,22 +65,6 @@ Array Array::random_indices(int64_t count, int64_t bound) {
   return array;
 }
 
-Buffer Array::upload(Device& device) const {
-  Buffer buffer(device, shape, dtype, {});
-  std::vector<std::byte> bytes(buffer.bytes());
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (dtype == DType::i32) {
-      reinterpret_cast<int32_t*>(bytes.data())[i] = static_cast<int32_t>(values[i]);
-    } else if (dtype == DType::u8) {
-      bytes[i] = static_cast<std::byte>(values[i]);
-    } else {
-      store_float(bytes.data(), dtype, static_cast<int64_t>(i), static_cast<float>(values[i]));
-    }
-  }
-  if (!bytes.empty()) buffer.upload(bytes);
-  return buffer;
-}
-
 Values values_of(const Buffer& buffer) {
   const std::vector<float> values = buffer.download<float>();
   return {values.begin(), values.end()};
@@ -104,16 +88,6 @@ std::vector<Values> evaluate(Runtime& runtime, const Arrays& inputs,
     rest = rest.subspan(result.size());
   }
   return values;
-}
-
-double relative_error(const Values& got, const Values& want) {
-  if (got.size() != want.size()) return INFINITY;
-  double error = 0, largest = 1e-6;
-  for (size_t i = 0; i < got.size(); ++i) {
-    error = std::isnan(got[i] - want[i]) ? INFINITY : std::max(error, std::abs(got[i] - want[i]));
-    largest = std::max(largest, std::abs(want[i]));
-  }
-  return error / largest;
 }
 
 void check_op(Runtime& runtime, const Arrays& inputs, const std::function<Tensor(const Tensors&)>& op,

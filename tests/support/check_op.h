@@ -3,11 +3,13 @@
 
 #include <doctest/doctest.h>
 
+#include "bench/reference/values.h"
 #include "tests/support/device.h"
 
 namespace holdfast::testing {
 
-using Values = std::vector<double>;
+using reference::relative_error;
+using reference::Values;
 
 // A tensor's values on the host, exactly representable in its dtype.
 struct Array {
@@ -22,7 +24,7 @@ struct Array {
   Array as_constant() const { return {shape, values, dtype, true}; }
 
   double operator[](int64_t i) const { return values[i]; }
-  Buffer upload(Device& device) const;
+  Buffer upload(Device& device) const { return reference::upload(device, shape, dtype, values); }
 };
 
 using Arrays = std::vector<Array>;
@@ -33,8 +35,6 @@ Values values_of(const Buffer& buffer);
 std::vector<Values> evaluate(Runtime& runtime, const Arrays& inputs,
                              const std::function<Tensors(const Tensors&)>& describe);
 
-// The largest difference as a share of the largest wanted value. Infinite for NaN or another size.
-double relative_error(const Values& got, const Values& want);
 inline double tolerance_for(DType dtype) { return dtype == DType::bf16 ? 1e-2 : 2e-5; }
 
 void check_op(Runtime& runtime, const Arrays& inputs, const std::function<Tensor(const Tensors&)>& op,

@@ -36,6 +36,9 @@ Command predict_command();
 Command data_check_command();
 Command data_view_command();
 Command bench_step_command();
+Command bench_losses_command();
+Command bench_kernels_command();
+Command bench_compare_command();
 Command info_command();
 
 }  // namespace holdfast::cli

@@ -21,6 +21,8 @@ using cuda_on_cpu::threadIdx;
 
 inline void __syncthreads(int line = __builtin_LINE()) { cuda_on_cpu::wait_for_block(line); }
 
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+
 inline float __shfl_xor_sync(unsigned /*all lanes*/, float value, int distance, int line = __builtin_LINE()) {
   return static_cast<const float*>(
       cuda_on_cpu::share_with_warp(&value, sizeof value, line))[threadIdx.x % 32 ^ distance];

@@ -1,0 +1,119 @@
+#include "bench/kernels/trial.h"
+
+#include "engine/emit.h"
+#include "engine/ops/plain.h"
+
+namespace holdfast::bench {
+namespace {
+
+constexpr int kWarmUpLaunches = 2;  // the first plans and tunes; the second is captured
+constexpr int kFewestSamples = 3, kMostColdSamples = 25;
+
+// Does nothing, but the engine sees a value reach a buffer, and so keeps the ops that make it.
+struct Keep {
+  const void* value;
+  float* sink;
+
+  bool operator==(const Keep&) const = default;
+};
+void run(auto& /*context*/, const Keep& /*keep*/) {}
+
+template <class Array>
+size_t bytes_of(const Array& array) {
+  return array.shape.size() * size_of(array.dtype);
+}
+
+Values rows_of(std::span<const float> values, const Shape& shape, const std::vector<int64_t>& rows) {
+  if (rows.empty()) return {values.begin(), values.end()};
+  Values chosen;
+  for (const int64_t row : rows) {
+    const auto part = values.subspan(row * shape.row_size(), shape.row_size());
+    chosen.insert(chosen.end(), part.begin(), part.end());
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Trial::Trial(Device& device, const ExecutorSettings& settings, const Problem& problem, Describe describe)
+    : problem_(problem),
+      describe_(std::move(describe)),
+      sink_(device, {1}, DType::f32, {}),
+      executor_(device, settings) {
+  for (const auto& [shape, dtype, values] : problem.inputs) {
+    inputs_.push_back(reference::upload(device, shape, dtype, values));
+  }
+}
+
+Tensors Trial::describe_into(Step& step) {
+  tensors_.clear();
+  for (const Buffer& input : inputs_) tensors_.push_back(step.tensor(input));
+  return describe_(tensors_);
+}
+
+double Trial::error(const std::vector<Expected>& expected) {
+  // Every temporary starts as NaN, so an output that is not written cannot pass on what an earlier trial left there.
+  Executor executor(executor_.device(), {.isolate_temporaries = true});
+  Step& step = executor.begin();
+  const Tensors fresh = describe_into(step);
+  auto next = fresh.begin();
+  for (const Output& output : problem_.outputs) {
+    assign(step.output(output.shape), output.in_place >= 0 ? step.tensor(inputs_[output.in_place]) : *next++);
+  }
+  executor.submit();
+
+  std::span<const float> rest = executor.collect();
+  double worst = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Shape& shape = problem_.outputs[i].shape;
+    const Values got = rows_of(rest.first(shape.size()), shape, expected[i].rows);
+    // A loss is measured against 1 at least; a gradient, which shrinks as rows are added, against only itself.
+    const bool is_all_zero = expected[i].values == Values(got.size());
+    worst =
+        std::max(worst, reference::relative_error(got, expected[i].values, shape.rank() == 0 || is_all_zero ? 1 : 0));
+    rest = rest.subspan(shape.size());
+  }
+  return worst;
+}
+
+void Trial::launch(int times) {
+  for (int i = 0; i < times; ++i) {
+    Step& step = executor_.begin();
+    const Tensor sink = step.tensor(sink_);
+    for (const Tensor& output : describe_into(step)) emit(step, Keep{output.in(), sink.out()});
+    executor_.submit();
+  }
+  executor_.device().synchronize();
+}
+
+Timing Trial::time_warm(double seconds) {
+  launch(kWarmUpLaunches);
+  const auto launches = [this](int times) { launch(times); };
+  const double fit = 1e3 * seconds / time_repetitions(1, launches).median_ms;
+  return time_repetitions(static_cast<int>(std::clamp<double>(fit, kFewestSamples, 1e7)), launches);
+}
+
+Timing Trial::time_cold(double seconds, LargeCopy& eviction) {
+  launch(kWarmUpLaunches);
+  std::vector<double> samples;
+  for (double spent = 0; samples.size() < kFewestSamples || (samples.size() < kMostColdSamples && spent < seconds);) {
+    eviction.run();
+    spent += samples.emplace_back(time_repetitions(1, [this](int times) { launch(times); }).median_ms) / 1e3;
+  }
+  return Timing::of(samples);
+}
+
+size_t Trial::extra_bytes() const {
+  size_t bytes = executor_.arena_bytes();
+  for (const Output& output : problem_.outputs) bytes -= output.in_place >= 0 ? 0 : std::min(bytes, bytes_of(output));
+  return bytes;
+}
+
+double bytes_moved(const Problem& problem) {
+  size_t bytes = 0;
+  for (const Input& input : problem.inputs) bytes += bytes_of(input);
+  for (const Output& output : problem.outputs) bytes += bytes_of(output);
+  return static_cast<double>(bytes);
+}
+
+}  // namespace holdfast::bench
