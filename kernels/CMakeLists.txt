@@ -1,7 +1,7 @@
 holdfast_library(common SOURCES common/files.cpp common/host_memory.cpp)
 
 holdfast_library(kernels
-  SOURCES batch_norm_cpu.cpp convolution_cpu.cpp matmul_cpu.cpp cpu/cpu.cpp cpu/direct_convolution.cpp cpu/gemm.cpp
+  SOURCES batch_norm_cpu.cpp convolution_cpu.cpp matmul_cpu.cpp cpu/cpu.cpp cpu/direct_convolution.cpp cpu/gemm.cpp cpu/winograd.cpp
           losses/pairs_cpu.cpp losses/rows_cpu.cpp
   USES holdfast_common)
 target_compile_definitions(holdfast_kernels PUBLIC HOLDFAST_HAS_CUDA=$<BOOL:${HOLDFAST_HAS_CUDA}>

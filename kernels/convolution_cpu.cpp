@@ -6,12 +6,19 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/direct_convolution.h"
 #include "kernels/cpu/onednn.h"
+#include "kernels/cpu/winograd.h"
 
 namespace holdfast::kernels {
 namespace {
 
-bool uses_onednn(const Cpu& cpu, const ConvolutionShape& shape) {
-  return shape.dtype == DType::bf16 ? cpu.has_bf16() : cpu.onednn() != nullptr;
+enum class Algorithm { winograd, onednn, direct };
+
+Algorithm algorithm_for(const Cpu& cpu, const ConvolutionShape& shape) {
+  // Winograd multiplies in fp32. Against bf16 instructions only its larger saving wins, and against AMX neither.
+  const bool native_bf16 = shape.dtype == DType::bf16 && cpu.has_bf16();
+  if (native_bf16 && (shape.stride > 1 || cpu.onednn()->has_amx())) return Algorithm::onednn;
+  if (suits_winograd(shape)) return Algorithm::winograd;
+  return cpu.onednn() != nullptr && (shape.dtype == DType::f32 || native_bf16) ? Algorithm::onednn : Algorithm::direct;
 }
 
 }  // namespace
@@ -25,12 +32,16 @@ std::string name_of(const ConvolutionTask& task) {
 }
 
 size_t prepare(Cpu& cpu, const Convolution& convolution) {
-  if (uses_onednn(cpu, convolution.task.shape)) return cpu.onednn()->prepare(convolution.task);
+  const Algorithm algorithm = algorithm_for(cpu, convolution.task.shape);
+  if (algorithm == Algorithm::winograd) return winograd_workspace_bytes(cpu, convolution.task);
+  if (algorithm == Algorithm::onednn) return cpu.onednn()->prepare(convolution.task);
   return direct_workspace_bytes(cpu, convolution.task);
 }
 
 void run(Cpu& cpu, const Convolution& convolution) {
-  if (uses_onednn(cpu, convolution.task.shape)) return cpu.onednn()->run(convolution, cpu.workspace);
+  const Algorithm algorithm = algorithm_for(cpu, convolution.task.shape);
+  if (algorithm == Algorithm::winograd) return run_winograd(cpu, convolution);
+  if (algorithm == Algorithm::onednn) return cpu.onednn()->run(convolution, cpu.workspace);
   run_direct(cpu, convolution);
 }
 

@@ -28,11 +28,18 @@ class Cpu {
   // How many threads `work` elements keep busy for longer than it takes to wake them.
   int threads_for(int64_t work) const { return static_cast<int>(std::clamp<int64_t>(work / 8192, 1, threads())); }
 
-  // body(simd, part) for each part below `parts`, a thread for each.
+  // body(part) for each part below `parts`, a thread for each.
+  template <class Body>
+  void for_parts(int parts, const Body& body) const {
+    if (parts == 1) return body(0);
+#pragma omp parallel for schedule(static) num_threads(threads())
+    for (int part = 0; part < parts; ++part) body(part);
+  }
+
+  // The same, as body(simd, part).
   template <class Body>
   void in_parallel(int parts, const Body& body) const {
-#pragma omp parallel for schedule(static) num_threads(threads()) if (parts > 1)
-    for (int part = 0; part < parts; ++part) with_simd(instructions(), [&](auto simd) { body(simd, part); });
+    for_parts(parts, [&](int part) { with_simd(instructions(), [&](auto simd) { body(simd, part); }); });
   }
 
   // body(simd, range) for ranges that together cover `items` items of `item_size` elements each.

@@ -10,6 +10,7 @@ constexpr int64_t kDepth = 256;  // rows of b per pass: its panel and a's rows t
 // kRows x kVectors accumulators, held in registers over the whole depth.
 template <class S, int kRows, int kVectors>
 void multiply_tile(const Gemm& block, int64_t row) {
+  if (block.ahead != nullptr) block.ahead->advance(kRows * kVectors * S::kLanes * block.k);
   typename S::Floats sums[kRows][kVectors] = {};
   const MatrixView a = block.a.from(row, 0);
   const float* b = block.b.values;

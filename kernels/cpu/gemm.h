@@ -46,6 +46,35 @@ struct Panels {
 void pack_columns(InstructionSet instructions, MatrixView from, int64_t rows, Range columns, const Panels& to);
 void pack_in_parallel(const Cpu& cpu, MatrixView from, int64_t rows, int64_t columns, const Panels& to);
 
+// Memory that the caller will want after some products. They fetch it a few lines at a time, and so hide its latency
+// behind their arithmetic.
+class Prefetcher {
+ public:
+  // Spread over this many multiply-adds.
+  explicit Prefetcher(int64_t work) : work_(work) {}
+
+  void add(const void* begin, const void* end) {
+    spans_[count_++] = {static_cast<const char*>(begin), static_cast<const char*>(end)};
+    bytes_per_work_ += static_cast<float>(spans_[count_ - 1].end - spans_[count_ - 1].next) / work_;
+  }
+  void advance(int64_t work) {
+    if (count_ == 0) return;
+    Span& span = spans_[count_ - 1];
+    const char* stop = span.next + std::min<int64_t>(span.end - span.next, bytes_per_work_ * work + 1);
+    for (; span.next < stop; span.next += 64) __builtin_prefetch(span.next, 0, 2);
+    if (span.next >= span.end) --count_;
+  }
+
+ private:
+  struct Span {
+    const char *next, *end;
+  };
+
+  float work_, bytes_per_work_ = 0;
+  Span spans_[2];
+  int count_ = 0;
+};
+
 // c[m, n] = a[m, k] b[k, n], or c += that. n is a whole number of vectors.
 struct Gemm {
   int64_t m, n, k;
@@ -54,6 +83,7 @@ struct Gemm {
   float* c;
   int64_t c_row_stride;
   bool accumulate = false;
+  Prefetcher* ahead = nullptr;
 };
 
 void multiply(InstructionSet instructions, const Gemm& gemm);

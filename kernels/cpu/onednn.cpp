@@ -92,6 +92,11 @@ class ThreadCount {
   int previous_ = omp_get_max_threads();
 };
 
+bool may_use(dnnl::cpu_isa instructions) {
+  const auto wanted = static_cast<unsigned>(instructions);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
+}
+
 class Library final : public OneDnn {
  public:
   explicit Library(int threads) : threads_(threads) {}
@@ -100,10 +105,8 @@ class Library final : public OneDnn {
     return fmt::format("{}.{}.{}", dnnl::version()->major, dnnl::version()->minor, dnnl::version()->patch);
   }
 
-  bool has_bf16() const override {
-    const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
-  }
+  bool has_bf16() const override { return may_use(dnnl::cpu_isa::avx512_core_bf16); }
+  bool has_amx() const override { return may_use(dnnl::cpu_isa::avx512_core_amx); }
 
   size_t prepare(const ConvolutionTask& task) override try {
     const ThreadCount scope(threads_);

@@ -14,6 +14,7 @@ class OneDnn {
 
   virtual std::string version() const = 0;
   virtual bool has_bf16() const = 0;
+  virtual bool has_amx() const = 0;
   virtual size_t prepare(const ConvolutionTask& task) = 0;
   virtual void run(const Convolution& convolution, std::byte* workspace) = 0;
 };

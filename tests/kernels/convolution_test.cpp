@@ -3,6 +3,7 @@
 #include "bench/reference/layers.h"
 #include "engine/ops/image.h"
 #include "engine/ops/plain.h"
+#include "kernels/cpu/winograd.h"
 #include "tests/support/check_op.h"
 
 namespace holdfast::testing {
@@ -51,10 +52,28 @@ TEST_CASE("every element of a convolution and its two gradients matches the defi
                                        {2, 17, 23, 32, 32, 3, 1, dtype},
                                        {3, 2, 2, 32, 256, 3, 1, dtype},
                                        {3, 7, 8, 16, 32, 3, 2, dtype},
+                                       {6, 23, 16, 32, 16, 3, 2, dtype},   // Winograd, with stride 2
+                                       {14, 16, 15, 16, 16, 3, 1, dtype},  // and with several blocks of tiles
 
                                        {3, 7, 8, 48, 80, 1, 2, dtype}}) {
       check_all_passes(runtime, shape);
     }
+  }
+}
+
+// The depth of the sums, which is what makes them round, is that of the full-width network.
+TEST_CASE("on the CPU, Winograd gives every 3x3 layer of ResNet-18 as exactly as a direct convolution must") {
+  Runtime runtime = isolating_runtime();
+  if (runtime.device().info().is_gpu) return;
+  for (const ConvolutionShape& shape : std::vector<ConvolutionShape>{{1, 32, 32, 64, 64, 3, 1},
+                                                                     {1, 16, 16, 128, 128, 3, 1},
+                                                                     {1, 8, 8, 256, 256, 3, 1},
+                                                                     {4, 4, 4, 512, 512, 3, 1},
+                                                                     {2, 32, 32, 64, 128, 3, 2},
+                                                                     {5, 16, 16, 128, 256, 3, 2},
+                                                                     {19, 8, 8, 256, 512, 3, 2}}) {
+    CHECK(kernels::suits_winograd(shape));
+    check_all_passes(runtime, shape);
   }
 }
 
