@@ -53,9 +53,9 @@ class OptionList {
   Option& add(std::string name, std::string& field, std::string help);
   // An enum or bool, whose values 0, 1, ... have these names.
   template <class Choice>
-  Option& add(std::string name, Choice& field, std::vector<std::string> names, std::string help) {
+  Option& add(const std::string& name, Choice& field, const std::vector<std::string>& names, const std::string& help) {
     return add_choice(
-        std::move(name), std::move(names), std::move(help), [&field] { return static_cast<size_t>(field); },
+        name, names, help, [&field] { return static_cast<size_t>(field); },
         [&field](size_t index) { field = static_cast<Choice>(index); });
   }
   // Any other type. `parse` returns false for text that is not of the `kind`.

@@ -60,7 +60,7 @@ class Clue final : public Method {
     const auto [out, now] = net_.forward(Statistics::batch, x, Pass(x_old, options_.batch_size));
 
     Loss loss;
-    loss.add("ce", 1, cross_entropy(out.z1, batch.labels));
+    loss.add("ce", 1, label_loss(out.z1, batch));
     if (old.size() > 0) {
       // The paper's squared norm sums over the outputs; the code takes their mean.
       const double outputs = published_ ? 1 : net_.architecture().outputs;

@@ -113,9 +113,9 @@ class Dare final : public Method {
         trained = net_.encoder(step);
         break;
       case Stage::refinement:
-        loss.add("ce", 1, cross_entropy(out.z1, batch.labels));
+        loss.add("ce", 1, label_loss(out.z1, batch));
         if (both_heads_classify()) {
-          loss.add("head2", 1, cross_entropy(out.z2, batch.labels));
+          loss.add("head2", 1, label_loss(out.z2, batch));
         } else {
           loss.add("head2", options_.supcon_weight, contrastive(out.z2, batch.labels));
         }
@@ -155,7 +155,7 @@ class Dare final : public Method {
     if (old.size() == 0) return out;
     loss.add("consistency", options_.alpha, logit_row_norm(now.z1, old.z1));
     loss.add("consistency", options_.alpha, logit_row_norm(now.z2, old.z2));
-    loss.add("replay_ce", options_.beta, cross_entropy(now.z1, old.labels));
+    loss.add("replay_ce", options_.beta, label_loss(now.z1, old));
     loss.add("replay_head2", options_.supcon_weight, contrastive(now.z2, old.labels));
     return out;
   }
@@ -168,9 +168,8 @@ class Dare final : public Method {
     const auto [out, now_a, now_b] = net_.forward(Statistics::batch, x, x_a, x_b);
     if (a.size() == 0) return out;
     const double alpha = stage == Stage::refinement ? options_.alpha : 1;
-    loss.add("replay_ce", options_.beta, cross_entropy(now_a.z1, a.labels));
-    loss.add("replay_head2", both_heads_classify() ? options_.beta : options_.supcon_weight,
-             cross_entropy(now_a.z2, a.labels));
+    loss.add("replay_ce", options_.beta, label_loss(now_a.z1, a));
+    loss.add("replay_head2", both_heads_classify() ? options_.beta : options_.supcon_weight, label_loss(now_a.z2, a));
     loss.add("consistency", alpha, logit_mse(now_b.z1, b.z1));
     loss.add("consistency", alpha, logit_mse(now_b.z2, b.z2));
     if (average_) average_->network().forward(Statistics::batch, x_b);  // only for its running statistics

@@ -13,7 +13,7 @@ class FineTuning final : public Method {
   Loss step(Step& step, const Batch& batch) override {
     const auto [x] = context_.augment(batch);
     const auto [out] = net_.forward(Statistics::batch, x);
-    const Loss loss = Loss().add("ce", 1, cross_entropy(out.z1, batch.labels));
+    const Loss loss = Loss().add("ce", 1, label_loss(out.z1, batch));
     sgd_.update(gradient(loss, net_.parameters(step)), lr_);
     return loss;
   }

@@ -19,6 +19,7 @@ void declare_variant(OptionList& list, Variant& variant);
 struct MethodOptions {
   int epochs = 50, batch_size = 32;
   double lr = 0.06, momentum = 0;
+  bool balance_classes = false;
 
   virtual ~MethodOptions() = default;
   virtual void declare(OptionList& list);
@@ -40,7 +41,7 @@ class Method {
   // The names that step() may give its loss's terms.
   virtual std::vector<std::string_view> terms() const = 0;
   virtual std::vector<Epoch> schedule(int domain) const;
-  virtual void begin_domain() { sgd_.reset_velocity(); }
+  virtual void begin_domain();
   virtual Loss step(Step& step, const Batch& batch) = 0;
   // After a domain's last step and before evaluation.
   virtual void end_domain() {}
@@ -52,12 +53,17 @@ class Method {
  protected:
   Method(Context& context, const MethodOptions& options, int heads = 1);
 
+  // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which a picture weighs one
+  // over its class's count among the training pictures of the domains so far.
+  Tensor label_loss(const Tensor& z, const Batch& batch) const;
+
   Context& context_;
   ResNet net_;
   Sgd sgd_;
 
  private:
   int epochs_;
+  std::vector<int64_t> class_counts_;  // empty unless classes are balanced
 };
 
 }  // namespace holdfast

@@ -97,20 +97,22 @@ Inference Learner::inference() const {
   return {context_.executor(), method_->evaluated(), context_.pipeline(), context_.pictures()};
 }
 
-double Learner::accuracy(int domain) const {
+Score Learner::score(int domain) const {
   const Dataset& data = context_.data();
   const std::vector<int32_t>& rows = data.domains[domain].test;
   const int64_t batch_rows =
       Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
-  int64_t right = 0;
+  Score score{std::vector<int64_t>(data.classes.size()), std::vector<int64_t>(data.classes.size())};
   inference().for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
     if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {
       fail(ErrorKind::diverged, "training diverged by step {}: the network's outputs are no longer finite; lower --lr",
            position().steps - 1);
     }
-    right += argmax(logits) == data.labels[rows[i]] ? 1 : 0;
+    const int32_t label = data.labels[rows[i]];
+    ++score.pictures[label];
+    score.right[label] += argmax(logits) == label ? 1 : 0;
   });
-  return static_cast<double>(right) / static_cast<double>(rows.size());
+  return score;
 }
 
 }  // namespace holdfast

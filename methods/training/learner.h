@@ -12,6 +12,7 @@
 
 #include "methods/common/method.h"
 #include "methods/training/inference.h"
+#include "methods/training/metrics.h"
 
 namespace holdfast {
 
@@ -49,8 +50,8 @@ class Learner {
   void end_domain();
 
   Inference inference() const;
-  // The share of the domain's test pictures that the evaluated network gets right.
-  double accuracy(int domain) const;
+  // Of the evaluated network, on the domain's test pictures.
+  Score score(int domain) const;
 
  private:
   struct Pending {

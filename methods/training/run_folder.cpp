@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <numeric>
+
 #include "kernels/common/error.h"
 #include "kernels/common/files.h"
 #include "methods/training/json.h"
@@ -25,6 +27,14 @@ constexpr int kResultsFormat = 1;
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 }  // namespace
+
+AccuracyMatrix Results::matrix(double (Score::*measure)() const) const {
+  AccuracyMatrix rows(scores.size());
+  for (size_t i = 0; i < scores.size(); ++i) {
+    for (const Score& score : scores[i]) rows[i].push_back((score.*measure)());
+  }
+  return rows;
+}
 
 void RunFolder::require_unused(const fs::path& folder) {
   std::error_code unreadable;
@@ -77,23 +87,34 @@ void RunFolder::write(const Results& results) {
   log_.flush();
   require_log_written();
 
-  Json options = Json::object(), matrix = results.accuracy;
+  Json options = Json::object(), recall, test_counts;
   for (const auto& option : results.options)
     std::visit([&](const auto& value) { options[option.first] = value; }, option.second);
-  while (matrix.size() < results.domains.size()) matrix.push_back(std::vector<Json>(results.domains.size()));
-  const Metrics metrics = Metrics::of(results.accuracy);
+  for (const Score& score : results.scores.back()) {
+    test_counts.push_back(std::accumulate(score.pictures.begin(), score.pictures.end(), int64_t{0}));
+    recall.emplace_back();
+    for (size_t label = 0; label < results.classes.size(); ++label)
+      recall.back().push_back(or_null(score.recall(label)));
+  }
+  const auto square = [&](Json matrix) {
+    while (matrix.size() < results.domains.size()) matrix.push_back(std::vector<Json>(results.domains.size()));
+    return matrix;
+  };
+  const Metrics metrics = Metrics::of(results.matrix());
   const Json json = {{"format", kResultsFormat},
                      {"version", HOLDFAST_VERSION},
                      {"method", results.method},
                      {"options", options},
                      {"domains", results.domains},
                      {"classes", results.classes},
-                     {"domains_learnt", results.accuracy.size()},
-                     {"accuracy_matrix", matrix},
+                     {"domains_learnt", results.scores.size()},
+                     {"accuracy_matrix", square(results.matrix())},
                      {"last_accuracy", metrics.last_accuracy},
                      {"bwt", or_null(metrics.backward_transfer)},
                      {"forgetting", or_null(metrics.forgetting)},
-                     {"test_counts", results.test_counts},
+                     {"balanced_accuracy_matrix", square(results.matrix(&Score::balanced_accuracy))},
+                     {"recall", recall},
+                     {"test_counts", test_counts},
                      {"parameters", results.parameters},
                      {"device", results.device},
                      {"seconds", results.seconds}};

@@ -4,7 +4,6 @@
 #include <fstream>
 
 #include "methods/training/learner.h"
-#include "methods/training/metrics.h"
 
 namespace holdfast {
 
@@ -12,11 +11,12 @@ struct Results {
   std::string method;
   std::vector<std::pair<std::string, Option::Value>> options;
   std::vector<std::string> domains, classes;
-  std::vector<size_t> test_counts;
-  AccuracyMatrix accuracy;  // a row per domain learnt so far
+  std::vector<std::vector<Score>> scores;  // on every domain, after each domain learnt so far
   int64_t parameters = 0;
   std::string device;
   double seconds = 0;
+
+  AccuracyMatrix matrix(double (Score::*measure)() const = &Score::accuracy) const;
 };
 
 class RunFolder {

@@ -32,10 +32,7 @@ Results empty_results(const LearnerConfig& config, const Dataset& data, const Le
                   .parameters = learner.method().parameter_count(),
                   .device = runtime.describe()};
   for (const Option& option : config.options.options()) results.options.emplace_back(option.name, option.get());
-  for (const Domain& domain : data.domains) {
-    results.domains.push_back(domain.name);
-    results.test_counts.push_back(domain.test.size());
-  }
+  for (const Domain& domain : data.domains) results.domains.push_back(domain.name);
   return results;
 }
 
@@ -120,8 +117,8 @@ Results train(const Settings& settings, const TrainObserver& observer, const Reg
     }
     learner.end_domain();
 
-    std::vector<double>& row = results.accuracy.emplace_back();
-    for (int tested = 0; tested < progress.domain_count; ++tested) row.push_back(learner.accuracy(tested));
+    std::vector<Score>& row = results.scores.emplace_back();
+    for (int tested = 0; tested < progress.domain_count; ++tested) row.push_back(learner.score(tested));
     save_model(folder->model_path(), learner.method().evaluated(), model);
     results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     folder->write(results);

@@ -38,8 +38,8 @@ void check_run(const std::string& name, const Settings& more = {}) {
   Training training(data, run.settings);
   for (int domain = 0; domain < 3; ++domain) {
     training.learn(domain);
-    const Values accuracies{training.learner->accuracy(0), training.learner->accuracy(1),
-                            training.learner->accuracy(2)};
+    Values accuracies(3);
+    for (int tested = 0; tested < 3; ++tested) accuracies[tested] = training.learner->score(tested).accuracy();
     CHECK(largest_difference(accuracies, trace["accuracy_matrix"][domain]) <=
           tolerance["accuracy_matrix"].get<double>());
   }

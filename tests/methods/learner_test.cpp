@@ -127,6 +127,21 @@ TEST_CASE("with no memory, and no teacher, CLUE is plain SGD") {
         outcome(data, with(common, {{"method", "sgd"}})));
 }
 
+// Every picture is the same, so every row has the same logits, and a loss depends only on the classes' shares.
+TEST_CASE("with balanced weights, uneven classes give the loss of even ones") {
+  const auto first_loss = [](const std::vector<int32_t>& labels, const char* weights) {
+    Dataset data = numbered_pictures({6}, 9);
+    std::fill_n(const_cast<std::byte*>(data.pixels.get()), 6 * data.size.bytes(), std::byte{200});
+    data.labels = labels;
+    const Settings settings{
+        {"method", "sgd"}, {"epochs", "1"}, {"width", "4"}, {"augment", "none"}, {"class-weights", weights}};
+    return Training(data, settings).learn_all().losses[0];
+  };
+  const double even = first_loss({0, 0, 1, 1, 2, 2}, "none");
+  CHECK(first_loss({0, 0, 0, 0, 1, 2}, "balanced") == doctest::Approx(even).epsilon(1e-5));
+  CHECK(first_loss({0, 0, 0, 0, 1, 2}, "none") != doctest::Approx(even).epsilon(1e-3));
+}
+
 TEST_CASE("a loss that turns NaN stops the run, naming the step and the term") {
   const Dataset data = numbered_pictures({9, 9}, 9);
   const Registry registry{

@@ -18,4 +18,11 @@ TEST_CASE("after one domain there is an accuracy, and nothing to have forgotten"
   CHECK((metrics.last_accuracy == 0.8 && !metrics.backward_transfer && !metrics.forgetting));
 }
 
+TEST_CASE("always answering the large class scores well only in plain accuracy") {
+  const Score score{.pictures = {98, 0, 2}, .right = {98, 0, 0}};
+  CHECK((score.accuracy() == 0.98 && score.balanced_accuracy() == 0.5 && score.is_uneven()));
+  CHECK((score.recall(0) == 1 && !score.recall(1) && score.recall(2) == 0));
+  CHECK_FALSE(Score{.pictures = {10, 0, 6}}.is_uneven());
+}
+
 }  // namespace holdfast

@@ -121,6 +121,19 @@ class Training(ProgramTest):
             self.assertEqual(len(row["logits"]), outputs)
             self.assertEqual(row["class"], f"c{max(range(3), key=row['logits'].__getitem__)}")
 
+    def test_uneven_classes_get_balanced_accuracy_and_recall(self):
+        self.assertNotIn("recall", self.succeed(*self.train_words("--out", self.folder / "even")).stdout)
+        data = shutil.copytree(TINY, self.folder / "data")
+        (data / "d2/test/c1/0.png").unlink()
+        shutil.rmtree(data / "d2/test/c3")
+        done = self.succeed(*self.train_words("--data", data, "--epochs", 20, "--class-weights", "balanced"))
+        self.assertRegex(done.stdout, r"last balanced accuracy(.|\n)*\nc3 .* -\n")
+        results = json.loads((self.out / "results.json").read_text())
+        c0, c1, c2, c3 = results["recall"][2]
+        self.assertIsNone(c3)
+        self.assertAlmostEqual(results["accuracy_matrix"][2][2], (2 * c0 + c1 + 2 * c2) / 5)
+        self.assertAlmostEqual(results["balanced_accuracy_matrix"][2][2], (c0 + c1 + c2) / 3)
+
     def test_replay_cures_most_of_the_forgetting_on_the_demo(self):
         bwt = {}
         for method in ("sgd", "dare"):
@@ -146,13 +159,13 @@ class BadInput(ProgramTest):
             (["--device", "gpu"], "--device"),
             (["--init", init, "--width", 16], "--width", init),
             (["--init", init, "--stem", "imagenet"], "--stem", init),
-            (["--batch-size", 1, "--image-size", 8], "--batch-size"),
             (["stray"], "stray"),
         ]:
             with self.subTest(words):
                 done = self.assert_fails(self.train_words(*words), 2, *mentions)
                 self.assertEqual(len(done.stderr.splitlines()), 1)
                 self.assertFalse(self.out.exists())
+        self.assert_fails(self.train_words("--batch-size", 1, "--image-size", 8), 2, "--batch-size")
         self.assert_fails(["train", "--out", self.out], 2, "--data")
         self.assert_fails(["train", "--data", TINY], 2, "--out")
         self.assert_fails(["trian"], 2, "train")

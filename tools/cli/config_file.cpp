@@ -26,13 +26,19 @@ std::string text_of(const toml::node& node, const std::string& path) {
 
 }  // namespace
 
-Settings read_config_file(const std::string& path) try {
+Settings read_config_file(const std::string& path, std::span<const Flag> flags) try {
+  std::vector<std::string> known;
+  for (const Flag& flag : flags) known.push_back(flag.name);
   Settings settings;
   for (const auto& [key, node] : toml::parse(read_file(path))) {
     std::string name(key.str());
     std::replace(name.begin(), name.end(), '_', '-');
     if (!settings.emplace(name, text_of(node, path)).second) {
       fail(ErrorKind::usage, "{}, line {}: {} is set twice", path, node.source().begin.line, name);
+    }
+    if (std::find(known.begin(), known.end(), name) == known.end()) {
+      fail(ErrorKind::usage, "{}, line {}: there is no option {}; the nearest is {}", path, node.source().begin.line,
+           name, nearest_name(name, known));
     }
   }
   return settings;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "data/picture/picture.h"
 #include "engine/runtime.h"
 #include "kernels/common/files.h"
 #include "tools/cli/command.h"
@@ -8,9 +9,9 @@ namespace holdfast::cli {
 
 Command info_command() {
   const auto run = [](const std::vector<std::string>& /*positionals*/, const Settings& /*settings*/) {
-    fmt::print("holdfast {}\ncpu: {}\n{}\ncache: {}\n", HOLDFAST_VERSION,
+    fmt::print("holdfast {}\ncpu: {}\n{}\npictures: {}; JPEG through {}\ncache: {}\n", HOLDFAST_VERSION,
                open_cpu({.threads = RuntimeOptions::default_threads()})->info().description,
-               fmt::join(describe_cuda(), "\n"),
+               fmt::join(describe_cuda(), "\n"), fmt::join(readable_formats(), ", "), jpeg_library(),
                cache_folder().empty() ? "none; set HOLDFAST_CACHE" : cache_folder().string());
     return 0;
   };

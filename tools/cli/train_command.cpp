@@ -7,6 +7,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/config_file.h"
 #include "tools/cli/console.h"
+#include "tools/cli/results_table.h"
 
 namespace holdfast::cli {
 namespace {
@@ -54,29 +55,13 @@ class ProgressDisplay {
   bool estimated_ = false;
 };
 
-void print_results(const Results& results) {
-  size_t width = 5;
-  for (const std::string& name : results.domains) width = std::max(width, name.size());
-  fmt::print("accuracy in %, on each domain (columns) after learning each (rows)\n{:{}}", "", width);
-  for (const std::string& name : results.domains) fmt::print("  {:>5}", printable(name));
-  for (size_t row = 0; row < results.accuracy.size(); ++row) {
-    fmt::print("\n{:{}}", printable(results.domains[row]), width);
-    for (size_t column = 0; column < results.domains.size(); ++column) {
-      fmt::print("  {:{}.1f}", 100 * results.accuracy[row][column],
-                 std::max<size_t>(5, results.domains[column].size()));
-    }
-  }
-  const Metrics metrics = Metrics::of(results.accuracy);
-  fmt::print("\nlast accuracy {:.1f}%", 100 * metrics.last_accuracy);
-  if (metrics.backward_transfer && metrics.forgetting) {
-    fmt::print(", backward transfer {:+.1f} points, forgetting {:.1f}%", 100 * *metrics.backward_transfer,
-               100 * *metrics.forgetting);
-  }
-  fmt::print("\n");
+std::vector<Flag> train_flags() {
+  TrainOptions own;
+  return learner_flags([&](OptionList& list) { own.declare(list); });
 }
 
 int run_train(const std::vector<std::string>& /*positionals*/, Settings settings) {
-  if (const auto config = settings.extract("config")) settings.merge(read_config_file(config.mapped()));
+  if (const auto config = settings.extract("config")) settings.merge(read_config_file(config.mapped(), train_flags()));
 
   Console console;
   ProgressDisplay display(console);
@@ -96,31 +81,30 @@ int run_train(const std::vector<std::string>& /*positionals*/, Settings settings
           },
       .domain_done =
           [&](const Results& results) {
-            const size_t domain = results.accuracy.size() - 1;
+            const size_t domain = results.scores.size() - 1;
             console.line(fmt::format("learnt {}: {:.1f}% on it, {:.1f}% on all so far", results.domains[domain],
-                                     100 * results.accuracy[domain][domain],
-                                     100 * Metrics::of(results.accuracy).last_accuracy));
+                                     100 * results.scores[domain][domain].accuracy(),
+                                     100 * Metrics::of(results.matrix()).last_accuracy));
           }};
   const Results results = train(settings, observer);
 
-  if (!results.accuracy.empty()) print_results(results);
+  if (!results.scores.empty()) print_results(results);
   std::fflush(stdout);
   const std::string& out = settings.at("out");
-  if (results.accuracy.size() == results.domains.size()) {
+  if (results.scores.size() == results.domains.size()) {
     console.line(fmt::format("saved in {} after {}", out, format_duration(results.seconds)));
     return 0;
   }
-  console.line(results.accuracy.empty() ? "interrupted in the first domain, so there is no model"
-                                        : fmt::format("interrupted; {} has the model as it was after {}", out,
-                                                      results.domains[results.accuracy.size() - 1]));
+  console.line(results.scores.empty() ? "interrupted in the first domain, so there is no model"
+                                      : fmt::format("interrupted; {} has the model as it was after {}", out,
+                                                    results.domains[results.scores.size() - 1]));
   return 128 + stop_signal;
 }
 
 }  // namespace
 
 Command train_command() {
-  TrainOptions own;
-  std::vector<Flag> flags = learner_flags([&](OptionList& list) { own.declare(list); });
+  std::vector<Flag> flags = train_flags();
   flags.push_back({"config", "FILE.toml", "options as `name = value` lines; flags override them", "Options"});
   std::string methods = "Methods:\n";
   for (const MethodEntry& entry : builtin_methods())
