@@ -8,6 +8,12 @@
 
 namespace holdfast::kernels {
 
+template <class F>
+struct Recomputed {
+  F f;
+  Row row;
+};
+
 class PackTeam {
  public:
   // The narrowest team that takes a row in one go, up to a warp.
@@ -26,6 +32,11 @@ class PackTeam {
   __device__ float sum(const F& f, Sources... sources) const {
     return write_and_sum(
         OutputRow{nullptr}, [&](auto... values) { return written(0.0f, f(values...)); }, sources...);
+  }
+
+  template <class F>
+  __device__ Kept<Recomputed<F>> keep(int /*slot*/, const F& f, Row row) const {
+    return {{f, row}, sum(f, row)};
   }
 
   __device__ float max(Row row) const {
@@ -49,6 +60,12 @@ class PackTeam {
 
  private:
   __device__ Pack load(Row row, int item) const { return FlatPack(item, columns_).load(row.values, row.dtype); }
+  template <class F>
+  __device__ Pack load(const Recomputed<F>& source, int item) const {
+    Pack values = load(source.row, item);
+    HF_LANES(lane) values[lane] = source.f(values[lane]);
+    return values;
+  }
   __device__ Pack load(ColumnNumbers /*source*/, int item) const {
     Pack numbers;
     HF_LANES(lane) numbers[lane] = static_cast<float>(item * kPack + lane);

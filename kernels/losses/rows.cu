@@ -19,6 +19,8 @@ __global__ void __launch_bounds__(kThreads) row_loss(Kernel kernel, int width, f
 
 }  // namespace
 
+size_t prepare(Cuda& /*cuda*/, const RowLoss& loss) { return loss.rows * sizeof(float); }
+
 template <std::derived_from<RowLoss> Kernel>
 void run(Cuda& cuda, const Kernel& kernel) {
   const int width = PackTeam::width_for(kernel.columns), blocks = ceil_div(kernel.rows, kThreads / width);

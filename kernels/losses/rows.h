@@ -17,29 +17,29 @@ struct RowLoss : LogitsShape {
   bool operator==(const RowLoss&) const = default;
 };
 
-template <std::derived_from<RowLoss> Kernel>
-size_t prepare(auto& /*context*/, const Kernel& kernel) {
-  return kernel.rows * sizeof(float);
-}
+size_t prepare(Cpu& cpu, const RowLoss& loss);
+size_t prepare(Cuda& cuda, const RowLoss& loss);
 template <std::derived_from<RowLoss> Kernel>
 void run(Cpu& cpu, const Kernel& kernel);
 template <std::derived_from<RowLoss> Kernel>
 void run(Cuda& cuda, const Kernel& kernel);
 
-// log softmax(values / temperature) of one row. The maximum is subtracted first, so huge logits lose no precision.
-struct LogSoftmax {
-  float inverse_temperature, max, log_sum = 0;
+// (value - the row's largest) / temperature. With that subtracted first, huge logits lose no precision.
+struct Exponent {
+  float max, inverse_temperature;
 
-  template <class Team>
-  HF_HD LogSoftmax(const Team& team, Row row, float temperature)
-      : inverse_temperature(1 / temperature), max(team.max(row)) {
-    log_sum = logf(team.sum([&](auto value) { return exp_of((value - max) * inverse_temperature); }, row));
-  }
   template <class V>
   HF_HD V operator()(V value) const {
-    return (value - max) * inverse_temperature - log_sum;
+    return (value - max) * inverse_temperature;
   }
 };
+
+// softmax = values / sum.
+template <class Team>
+HF_HD auto exponentials(const Team& team, int slot, Row row, Exponent exponent) {
+  return team.keep(
+      slot, [exponent](auto value) { return exp_of(exponent(value)); }, row);
+}
 
 // loss = mean over rows of -log softmax(z)[label];  dz = (softmax(z) - onehot(label)) / rows.
 struct CrossEntropy : RowLoss {
@@ -47,13 +47,15 @@ struct CrossEntropy : RowLoss {
 
   template <class Team>
   HF_HD float of_row(const Team& team, int i) const {
-    const LogSoftmax log_softmax(team, row(z, i), 1);
-    const float label = static_cast<float>(labels[i]), share = 1.0f / rows;
-    const auto element = [&](auto value, auto column) {
-      const auto log_p = log_softmax(value), p = exp_of(log_p);
-      return written(if_equal(column, label, p - 1, p) * share, if_equal(column, label, -log_p, decltype(value){}));
+    const Exponent exponent{team.max(row(z, i)), 1};
+    const auto p = exponentials(team, 0, row(z, i), exponent);
+    const float label = static_cast<float>(labels[i]), share = 1.0f / rows, p_share = share / p.sum;
+    const auto element = [&](auto value, auto exponential, auto column) {
+      return written(if_equal(column, label, exponential * p_share - share, exponential * p_share),
+                     if_equal(column, label, exponent(value), decltype(value){}));
     };
-    return team.write_and_sum(row(dz, i), element, row(z, i), ColumnNumbers{});
+    const float at_label = team.write_and_sum(row(dz, i), element, row(z, i), p.values, ColumnNumbers{});
+    return logf(p.sum) - at_label;
   }
   bool operator==(const CrossEntropy&) const = default;
 };
@@ -66,13 +68,15 @@ struct LogitKl : RowLoss {
 
   template <class Team>
   HF_HD float of_row(const Team& team, int i) const {
-    const LogSoftmax student(team, row(z, i), temperature), teacher(team, row(target, i), temperature);
-    const float share = 1 / (rows * temperature);
-    const auto element = [&](auto value, auto wanted) {
-      const auto log_p = student(value), log_q = teacher(wanted), q = exp_of(log_q);
-      return written((exp_of(log_p) - q) * share, if_equal(q, 0.0f, q, q * (log_q - log_p)));
+    const Exponent student{team.max(row(z, i)), 1 / temperature}, teacher{team.max(row(target, i)), 1 / temperature};
+    const auto p = exponentials(team, 0, row(z, i), student), q = exponentials(team, 1, row(target, i), teacher);
+    const float p_share = 1 / (p.sum * rows * temperature), q_share = 1 / (q.sum * rows * temperature);
+    const auto element = [&](auto value, auto wanted, auto of_p, auto of_q) {
+      return written(of_p * p_share - of_q * q_share,
+                     if_equal(of_q, 0.0f, of_q, of_q * (teacher(wanted) - student(value))));
     };
-    return team.write_and_sum(row(dz, i), element, row(z, i), row(target, i));
+    const float weighted = team.write_and_sum(row(dz, i), element, row(z, i), row(target, i), p.values, q.values);
+    return weighted / q.sum + logf(p.sum / q.sum);
   }
   bool operator==(const LogitKl&) const = default;
 };

@@ -4,6 +4,8 @@
 //   team.sum(f, sources...)                  the sum of f over the row
 //   team.max(row)
 //   team.write_and_sum(out, f, sources...)   f gives a Written: its value goes to `out`, and its terms are summed
+//   team.keep(slot, f, row)                  f of the row as a source, and its sum. The CPU stores it in one of two
+//                                            slots; the GPU, where arithmetic is cheaper, computes it again
 //   team.leads()                             true for one member
 #pragma once
 
@@ -33,6 +35,12 @@ template <class V>
 HF_HD Written<V> written(V value, V term = V{}) {
   return {value, term};
 }
+
+template <class Source>
+struct Kept {
+  Source values;
+  float sum;
+};
 
 // A loss's input and its gradient: both [rows, columns], of one dtype.
 struct LogitsShape {

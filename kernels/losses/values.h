@@ -13,12 +13,12 @@ namespace holdfast::kernels {
 
 HF_HD uint32_t bits_of(float value) { return reinterpret<uint32_t>(value); }
 
-template <class V>
-HF_HD void replace_if_less(V& value, const V& a, const V& b, const V& with) {
+template <class V, class Bound>
+HF_HD void replace_if_less(V& value, const V& a, const Bound& b, const V& with) {
   value = a < b ? with : value;
 }
-template <class V, class Compared>
-HF_HD void replace_if_equal(V& value, const Compared& a, const Compared& b, const V& with) {
+template <class V, class A, class B>
+HF_HD void replace_if_equal(V& value, const A& a, const B& b, const V& with) {
   value = a == b ? with : value;
 }
 
@@ -26,12 +26,13 @@ HF_HD void replace_if_equal(V& value, const Compared& a, const Compared& b, cons
 // GCC gives a comparison AVX-512's masks only if it is written in a function of that target; inlined from any other, it
 // may go a lane at a time. These take references, since the two targets pass vectors differently.
 using WidestFloats = VectorOf<float, 16>::Type;
-[[gnu::target("avx512f")]] inline void replace_if_less(WidestFloats& value, const WidestFloats& a,
-                                                       const WidestFloats& b, const WidestFloats& with) {
+template <class Bound>
+[[gnu::target("avx512f")]] void replace_if_less(WidestFloats& value, const WidestFloats& a, const Bound& b,
+                                                const WidestFloats& with) {
   value = a < b ? with : value;
 }
-template <class Compared>
-[[gnu::target("avx512f")]] void replace_if_equal(WidestFloats& value, const Compared& a, const Compared& b,
+template <class A, class B>
+[[gnu::target("avx512f")]] void replace_if_equal(WidestFloats& value, const A& a, const B& b,
                                                  const WidestFloats& with) {
   value = a == b ? with : value;
 }
@@ -40,12 +41,12 @@ template <class Compared>
 // a < b ? then : otherwise, where b may be one float for all lanes.
 template <class V, class Bound>
 HF_HD V if_less(V a, Bound b, V then, V otherwise) {
-  replace_if_less(otherwise, a, b - V{}, then);
+  replace_if_less(otherwise, a, b, then);
   return otherwise;
 }
-template <class V, class Compared, class Other>
-HF_HD V if_equal(Compared a, Other b, V then, V otherwise) {
-  replace_if_equal(otherwise, a, b - Compared{}, then);
+template <class V, class A, class B>
+HF_HD V if_equal(A a, B b, V then, V otherwise) {
+  replace_if_equal(otherwise, a, b, then);
   return otherwise;
 }
 
