@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from rival.program import Failure, Holdfast
+from rival.program import Failure, Holdfast, run_script
 from rival.remote import Remote
 from rival.workload import CPU_ROWS, CUDA_ROWS, EVALUATION, MODES, OPTIONS, Row, Timing, Workload
 
@@ -268,9 +268,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, OSError) as failure:
-        sys.exit(f"compare.py: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_script(main)

@@ -1,13 +1,23 @@
 """Runs the holdfast program."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 
 class Failure(Exception):
     """Something that one line explains to the user."""
+
+
+def run_script(main: Callable[[], None]) -> None:
+    try:
+        main()
+    except (Failure, OSError) as failure:
+        sys.exit(f"{Path(sys.argv[0]).name}: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,19 @@ BATCHES_IN_DOMAIN = 4
 CUDA_WARM_UP_STEPS = 3
 
 
-def configure(work: Workload) -> None:
+def use_device(device: str, threads: int) -> None:
     torch.manual_seed(0)
-    torch.set_num_threads(work.threads)
-    # holdfast's fp32 is strict. Against its bf16, the reference row keeps PyTorch's default of TF32 convolutions.
-    torch.backends.cudnn.allow_tf32 = work.precision != "fp32"
-    if work.on_cuda:
-        torch.cuda.set_device(torch.device(work.device).index or 0)
+    torch.set_num_threads(threads)
+    if device.startswith("cuda"):
+        torch.cuda.set_device(torch.device(device).index or 0)
         # Capture needs a stream other than the default, and autograd wants the one that it was warmed up on.
         torch.cuda.set_stream(torch.cuda.Stream())
+
+
+def configure(work: Workload) -> None:
+    use_device(work.device, work.threads)
+    # holdfast's fp32 is strict. Against its bf16, the reference row keeps PyTorch's default of TF32 convolutions.
+    torch.backends.cudnn.allow_tf32 = work.precision != "fp32"
 
 
 def captured(step: Step) -> Step:
