@@ -6,19 +6,40 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/direct_convolution.h"
 #include "kernels/cpu/onednn.h"
+#include "kernels/cpu/small_map_convolution.h"
 #include "kernels/cpu/winograd.h"
 
 namespace holdfast::kernels {
 namespace {
 
-enum class Algorithm { winograd, onednn, direct };
+struct Algorithm {
+  size_t (*prepare)(const Cpu&, const ConvolutionTask&);
+  void (*run)(Cpu&, const Convolution&);
+};
 
-Algorithm algorithm_for(const Cpu& cpu, const ConvolutionShape& shape) {
-  // Winograd multiplies in fp32. Against bf16 instructions only its larger saving wins, and against AMX neither.
-  const bool native_bf16 = shape.dtype == DType::bf16 && cpu.has_bf16();
-  if (native_bf16 && (shape.stride > 1 || cpu.onednn()->has_amx())) return Algorithm::onednn;
-  if (suits_winograd(shape)) return Algorithm::winograd;
-  return cpu.onednn() != nullptr && (shape.dtype == DType::f32 || native_bf16) ? Algorithm::onednn : Algorithm::direct;
+constexpr Algorithm kDirect{direct_workspace_bytes, run_direct};
+constexpr Algorithm kSmallMap{small_map_workspace_bytes, run_small_map};
+constexpr Algorithm kWinograd{winograd_workspace_bytes, run_winograd};
+constexpr Algorithm kOneDnn{
+    [](const Cpu& cpu, const ConvolutionTask& task) { return cpu.onednn()->prepare(task); },
+    [](Cpu& cpu, const Convolution& convolution) { cpu.onednn()->run(convolution, cpu.workspace); }};
+
+// From timings of ResNet-18's layers on Zen 5, at widths 16 and 64. Our own algorithms multiply in fp32.
+Algorithm algorithm_for(const Cpu& cpu, const ConvolutionTask& task) {
+  const ConvolutionShape& shape = task.shape;
+  if (has_few_pixels(task)) return kDirect;
+  if (is_small_map(shape)) return kSmallMap;
+  if (shape.dtype == DType::bf16 && cpu.has_bf16()) {
+    if (cpu.onednn()->has_amx()) return kOneDnn;
+    // bf16 instructions double the rate, which Winograd beats with stride 1. oneDNN's gradient of strided filters gains
+    // nothing from them.
+    const bool strided_filters = shape.stride > 1 && task.pass == ConvolutionPass::weight_gradient;
+    if (suits_winograd(shape) && (shape.stride == 1 || strided_filters)) return kWinograd;
+    return strided_filters && shape.in_channels > 3 && shape.kernel > 1 ? kDirect : kOneDnn;
+  }
+  if (suits_winograd(shape)) return kWinograd;
+  // oneDNN needs no patches, which counts where the channels are few.
+  return shape.dtype == DType::f32 && cpu.onednn() != nullptr && shape.in_channels < 64 ? kOneDnn : kDirect;
 }
 
 }  // namespace
@@ -32,17 +53,9 @@ std::string name_of(const ConvolutionTask& task) {
 }
 
 size_t prepare(Cpu& cpu, const Convolution& convolution) {
-  const Algorithm algorithm = algorithm_for(cpu, convolution.task.shape);
-  if (algorithm == Algorithm::winograd) return winograd_workspace_bytes(cpu, convolution.task);
-  if (algorithm == Algorithm::onednn) return cpu.onednn()->prepare(convolution.task);
-  return direct_workspace_bytes(cpu, convolution.task);
+  return algorithm_for(cpu, convolution.task).prepare(cpu, convolution.task);
 }
 
-void run(Cpu& cpu, const Convolution& convolution) {
-  const Algorithm algorithm = algorithm_for(cpu, convolution.task.shape);
-  if (algorithm == Algorithm::winograd) return run_winograd(cpu, convolution);
-  if (algorithm == Algorithm::onednn) return cpu.onednn()->run(convolution, cpu.workspace);
-  run_direct(cpu, convolution);
-}
+void run(Cpu& cpu, const Convolution& convolution) { algorithm_for(cpu, convolution.task).run(cpu, convolution); }
 
 }  // namespace holdfast::kernels

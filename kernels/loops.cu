@@ -1,20 +1,14 @@
-// The CUDA form of every kernel that states only its formula.
+// The CUDA form of the small kernels that state only their formula.
 #include "kernels/augment.h"
 #include "kernels/cuda/loops.cuh"
 #include "kernels/cuda/spot_check.h"
 #include "kernels/flat.h"
 #include "kernels/plain.h"
-#include "kernels/pooling.h"
 
 namespace holdfast::kernels {
 
 template void run(Cuda&, const Augment&);
 template void run(Cuda&, const MeanGrey&);
-
-template void run(Cuda&, const MaxPool&);
-template void run(Cuda&, const MaxPoolBackward&);
-template void run(Cuda&, const MeanPool&);
-template void run(Cuda&, const MeanPoolBackward&);
 
 template void run(Cuda&, const MovingAverage&);
 template void run(Cuda&, const Cast&);

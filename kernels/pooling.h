@@ -1,4 +1,4 @@
-// Pooling over NHWC maps. One item is one pixel's pack of channels.
+// Pooling over NHWC maps.
 #pragma once
 
 #include <cmath>
@@ -14,10 +14,29 @@ struct MaxPoolShape {
 
   HF_HD int out_height() const { return (height + 1) / 2; }
   HF_HD int out_width() const { return (width + 1) / 2; }
+
+  // visit(tap, offset of its pixel in x) for the window of one pixel of y.
+  template <class Visit>
+  HF_HD void for_taps(int64_t image, int out_row, int out_column, const Visit& visit) const {
+    HF_UNROLL for (int tap = 0; tap < 9; ++tap) {
+      const int row = 2 * out_row + tap / 3 - 1, column = 2 * out_column + tap % 3 - 1;
+      if (row >= 0 && row < height && column >= 0 && column < width)
+        visit(tap, ((image * height + row) * width + column) * channels);
+    }
+  }
+  // visit(the tap that it is, offset of the window's pixel in y) for each window that holds one pixel of x.
+  template <class Visit>
+  HF_HD void for_windows(int64_t image, int row, int column, const Visit& visit) const {
+    for (int i = row / 2; i <= (row + 1) / 2 && i < out_height(); ++i) {
+      for (int j = column / 2; j <= (column + 1) / 2 && j < out_width(); ++j) {
+        visit((row - 2 * i + 1) * 3 + column - 2 * j + 1, ((image * out_height() + i) * out_width() + j) * channels);
+      }
+    }
+  }
   bool operator==(const MaxPoolShape&) const = default;
 };
 
-// Where an item lies in a [batch, height, width, channels] map.
+// Where an item, one pixel's pack of channels, lies in a [batch, height, width, channels] map.
 struct PackPosition {
   int image, row, column, channel;
 
@@ -30,39 +49,19 @@ struct PackPosition {
   }
 };
 
-// For each lane of a pack, which of the window's nine taps won.
-struct alignas(kPack) Winners {
-  uint8_t tap[kPack];
-};
-
-// y = the window's maximum; the first one in row-major order wins.
+// y = the window's maximum; the first one in row-major order wins. `winners` holds its tap, 0 to 8.
 struct MaxPool {
   MaxPoolShape shape;
   const void* x;
   void* y;
-  Winners* winners;
+  uint8_t* winners;
 
-  HF_HD int64_t items() const {
-    return int64_t{shape.batch} * shape.out_height() * shape.out_width() * shape.channels / kPack;
-  }
-  HF_HD void operator()(int64_t item) const {
-    const PackPosition at(item, shape.out_height(), shape.out_width(), shape.channels);
-    Pack best;
-    Winners winner{};
-    HF_LANES(lane) best[lane] = -INFINITY;
-    HF_UNROLL for (int tap = 0; tap < 9; ++tap) {
-      const int row = 2 * at.row + tap / 3 - 1, column = 2 * at.column + tap % 3 - 1;
-      if (row < 0 || row >= shape.height || column < 0 || column >= shape.width) continue;
-      const int64_t pixel = (int64_t{at.image} * shape.height + row) * shape.width + column;
-      const Pack values = load_pack(x, shape.dtype, pixel * shape.channels + at.channel);
-      HF_LANES(lane) {
-        const bool wins = values[lane] > best[lane] || values[lane] != values[lane];  // NaN wins, so that it is seen
-        best[lane] = wins ? values[lane] : best[lane];
-        winner.tap[lane] = wins ? tap : winner.tap[lane];
-      }
-    }
-    store_pack(y, shape.dtype, item * kPack, best);
-    winners[item] = winner;
+  // For a float or a vector of them. The product carries a NaN into `best`, so that it is seen.
+  template <class V>
+  HF_HD static void compete(V value, float tap, V& best, V& winner) {
+    const V larger = (value > best ? value : best) + value * 0.0f;
+    winner = larger > best ? V{} + tap : winner;
+    best = larger;
   }
   bool operator==(const MaxPool&) const = default;
 };
@@ -71,28 +70,16 @@ struct MaxPool {
 struct MaxPoolBackward {
   MaxPoolShape shape;
   const void *dy, *dy_extra;  // dy_extra may be null
-  const Winners* winners;
+  const uint8_t* winners;
   void* dx;
 
-  HF_HD int64_t items() const { return int64_t{shape.batch} * shape.height * shape.width * shape.channels / kPack; }
-  HF_HD void operator()(int64_t item) const {
-    const PackPosition at(item, shape.height, shape.width, shape.channels);
-    Pack sum{};
-    for (int row = at.row / 2; row <= (at.row + 1) / 2 && row < shape.out_height(); ++row) {
-      for (int column = at.column / 2; column <= (at.column + 1) / 2 && column < shape.out_width(); ++column) {
-        const int tap = (at.row - 2 * row + 1) * 3 + at.column - 2 * column + 1;
-        const int64_t pixel = (int64_t{at.image} * shape.out_height() + row) * shape.out_width() + column;
-        const int64_t index = pixel * shape.channels + at.channel;
-        const Winners winner = winners[index / kPack];
-        const Pack first = load_pack(dy, shape.dtype, index);
-        const Pack second = dy_extra != nullptr ? load_pack(dy_extra, shape.dtype, index) : Pack{};
-        HF_LANES(lane) sum[lane] += winner.tap[lane] == tap ? first[lane] + second[lane] : 0;
-      }
-    }
-    store_pack(dx, shape.dtype, item * kPack, sum);
-  }
   bool operator==(const MaxPoolBackward&) const = default;
 };
+
+void run(Cpu& cpu, const MaxPool& kernel);
+void run(Cpu& cpu, const MaxPoolBackward& kernel);
+void run(Cuda& cuda, const MaxPool& kernel);
+void run(Cuda& cuda, const MaxPoolBackward& kernel);
 
 struct MeanPoolShape {
   int batch, pixels, channels;

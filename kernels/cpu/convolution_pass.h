@@ -1,8 +1,18 @@
+// What the CPU's own convolution algorithms share.
 #pragma once
 
 #include "kernels/convolution.h"
 
 namespace holdfast::kernels {
+
+// to[i] = from[i], or += where kAdd, between any two storage types.
+template <class S, bool kAdd = false, class From, class To>
+void copy_values(const From* from, To* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + S::kLanes <= count; i += S::kLanes)
+    S::store(to + i, kAdd ? S::load(to + i) + S::load(from + i) : S::load(from + i));
+  for (; i < count; ++i) to[i] = To(static_cast<float>(from[i]) + (kAdd ? static_cast<float>(to[i]) : 0));
+}
 
 // Calls the member of a CPU convolution algorithm that the pass names, with typed pointers.
 template <class Algorithm>

@@ -13,16 +13,7 @@
 namespace holdfast::kernels {
 namespace {
 
-constexpr int kBlockPixels = 96;
-
-// to[i] = from[i], or += where kAdd, between any two storage types.
-template <class S, bool kAdd = false, class From, class To>
-void copy_values(const From* from, To* to, int64_t count) {
-  int64_t i = 0;
-  for (; i + S::kLanes <= count; i += S::kLanes)
-    S::store(to + i, kAdd ? S::load(to + i) + S::load(from + i) : S::load(from + i));
-  for (; i < count; ++i) to[i] = To(static_cast<float>(from[i]) + (kAdd ? static_cast<float>(to[i]) : 0));
-}
+constexpr int kBlockPixels = 96, kBlockFilters = 24;
 
 // visit(row of the block, offset in the patch, offset in x, count) for every run of a patch that lies inside the
 // picture. Under one filter row, x is contiguous.
@@ -58,21 +49,24 @@ class Direct {
         // Threads that split the filters need no partial sums of their own, but each gathers every patch.
         filter_parts_(std::gcd(cpu.threads(), std::max(1, shape_.out_channels / 128))),
         pixel_parts_(cpu.threads() / filter_parts_) {
-    int64_t dx_floats = 0;
-    if (task.pass == ConvolutionPass::forward) {
+    int64_t extra_floats = 0;
+    if (has_few_pixels(task)) {
+      extra_floats = Panels::packed_floats(shape_.patch_size(), shape_.out_pixels()) + kBlockFilters * kBlockPixels;
+    } else if (task.pass == ConvolutionPass::forward) {
       shared_ = carver.floats(Panels::packed_floats(shape_.patch_size(), shape_.out_channels));
     } else if (task.pass == ConvolutionPass::data_gradient) {
       shared_ = carver.floats(Panels::packed_floats(shape_.out_channels, shape_.patch_size()));
-      dx_floats = round_up(images_per_block_ * image_size(), kColumnMultiple);
+      extra_floats = round_up(images_per_block_ * image_size(), kColumnMultiple);
     } else {
       shared_ = carver.floats(pixel_parts_ * shape_.out_channels * patch_stride_);
     }
-    thread_floats_ = kBlockPixels * (patch_stride_ + y_stride_) + dx_floats;
+    thread_floats_ = kBlockPixels * (patch_stride_ + y_stride_) + extra_floats;
     per_thread_ = carver.floats(cpu.threads() * thread_floats_);
   }
 
   template <class T>
   void forward(const T* x, const float* w, T* y) const {
+    if (has_few_pixels({shape_, ConvolutionPass::forward})) return forward_transposed(x, w, y);
     const int filters = shape_.out_channels;
     const Panels weights = Panels::packed(shared_, shape_.patch_size(), filters);
     pack_in_parallel(cpu_, MatrixView{w, shape_.patch_size()}.transposed(), shape_.patch_size(), filters, weights);
@@ -100,7 +94,7 @@ class Direct {
     const int64_t image_pixels = shape_.out_pixels() / shape_.batch;
     cpu_.in_parallel(cpu_.threads(), [&]<class S>(S, int part) {
       const Range own = Range{0, shape_.batch}.part(part, cpu_.threads());  // patches overlap, so whole pictures
-      float* sums = y_block(part) + kBlockPixels * y_stride_;
+      float* sums = extra(part);
       for (int64_t image = own.begin; image < own.end; image += images_per_block_) {
         const int64_t images = std::min<int64_t>(images_per_block_, own.end - image);
         std::fill_n(sums, images * image_size(), 0.0f);
@@ -151,9 +145,42 @@ class Direct {
   }
 
  private:
+  // y^T = W P^T. The filters are read once, as they lie, while the few patches are packed instead.
+  template <class T>
+  void forward_transposed(const T* x, const float* w, T* y) const {
+    const int64_t pixels = shape_.out_pixels(), depth = shape_.patch_size();
+    cpu_.in_parallel(cpu_.threads(), [&]<class S>(S, int part) {
+      float* results = extra(part);
+      const Panels columns = Panels::packed(results + kBlockFilters * kBlockPixels, depth, pixels);
+      gather_patches<S>(x, {0, pixels}, patches(part));
+      pack_columns(cpu_.instructions(), MatrixView{patches(part), patch_stride_}.transposed(), depth, {0, pixels},
+                   columns);
+      const Range own = Range{0, shape_.out_channels}.part(part, cpu_.threads());
+      for (int64_t first = own.begin; first < own.end; first += kBlockFilters) {
+        const int64_t end = std::min(first + kBlockFilters, own.end), padded = round_up(pixels, S::kLanes);
+        Prefetcher ahead((end - first) * padded * depth);
+        ahead.add(w + end * depth, w + std::min(end + kBlockFilters, own.end) * depth);
+        multiply(cpu_.instructions(), {end - first,
+                                       padded,
+                                       depth,
+                                       {w + first * depth, depth},
+                                       columns,
+                                       results,
+                                       kBlockPixels,
+                                       /*accumulate=*/false,
+                                       &ahead});
+        for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+          for (int64_t k = first; k < end; ++k)
+            y[pixel * shape_.out_channels + k] = T(results[(k - first) * kBlockPixels + pixel]);
+        }
+      }
+    });
+  }
+
   int64_t image_size() const { return shape_.x_size() / shape_.batch; }
   float* patches(int part) const { return per_thread_ + part * thread_floats_; }
   float* y_block(int part) const { return patches(part) + kBlockPixels * patch_stride_; }
+  float* extra(int part) const { return y_block(part) + kBlockPixels * y_stride_; }
 
   template <class Visit>
   static void for_blocks(Range pixels, const Visit& visit) {
@@ -182,10 +209,15 @@ class Direct {
   ConvolutionShape shape_;
   int64_t patch_columns_, patch_stride_, y_stride_, thread_floats_;
   int images_per_block_, filter_parts_, pixel_parts_;
-  float *shared_, *per_thread_;  // shared: the packed filters, or the partial sums of their gradient
+  float *shared_ = nullptr, *per_thread_;  // shared: the packed filters, or the partial sums of their gradient
 };
 
 }  // namespace
+
+bool has_few_pixels(const ConvolutionTask& task) {
+  return task.pass == ConvolutionPass::forward &&
+         task.shape.out_pixels() <= std::min(kBlockPixels, task.shape.out_channels / 2);
+}
 
 size_t direct_workspace_bytes(const Cpu& cpu, const ConvolutionTask& task) { return bytes_to_carve<Direct>(cpu, task); }
 

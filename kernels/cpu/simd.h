@@ -1,5 +1,7 @@
 // The compiler's vectors, with the instruction set chosen at run time. A kernel is written once, as a generic lambda
 // over Simd<lanes, registers>; with_simd() inlines it into one function per instruction set.
+//
+// Use each comparison of vectors in one `?:` only. If two share it, GCC computes it a lane at a time under AVX-512.
 #pragma once
 
 #include <utility>
@@ -39,6 +41,17 @@ struct Simd {
     const Words rounded = vector != vector ? wide : wide + 0x7FFF + (wide >> 16 & 1);  // NOLINT: true only for NaN
     *reinterpret_cast<typename VectorOf<uint16_t, kLanes>::Unaligned*>(values) =
         __builtin_convertvector(rounded >> 16, Halves);
+  }
+  // Small whole numbers, a byte each.
+  static Floats load(const uint8_t* values) {
+    const auto bytes = *reinterpret_cast<const typename VectorOf<uint8_t, kLanes>::Unaligned*>(values);
+    const Words words = __builtin_convertvector(__builtin_convertvector(bytes, Halves), Words);
+    return __builtin_convertvector(reinterpret_cast<typename VectorOf<int32_t, kLanes>::Type>(words), Floats);
+  }
+  static void store(uint8_t* values, Floats vector) {
+    const auto words = __builtin_convertvector(vector, typename VectorOf<int32_t, kLanes>::Type);
+    *reinterpret_cast<typename VectorOf<uint8_t, kLanes>::Unaligned*>(values) =
+        __builtin_convertvector(__builtin_convertvector(words, Halves), typename VectorOf<uint8_t, kLanes>::Type);
   }
 
   // Each round interleaves the first half of the rows with the second.

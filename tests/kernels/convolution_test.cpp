@@ -51,6 +51,12 @@ TEST_CASE("every element of a convolution and its two gradients matches the defi
                                        {7, 4, 4, 80, 96, 3, 1, dtype},
                                        {2, 17, 23, 32, 32, 3, 1, dtype},
                                        {3, 2, 2, 32, 256, 3, 1, dtype},
+                                       {41, 2, 2, 48, 160, 3, 1, dtype},  // small maps
+                                       {30, 1, 1, 144, 32, 3, 1, dtype},
+                                       {9, 3, 4, 16, 32, 3, 2, dtype},
+                                       {9, 3, 4, 16, 32, 1, 2, dtype},
+                                       {40, 3, 3, 64, 256, 1, 1, dtype},
+
                                        {3, 7, 8, 16, 32, 3, 2, dtype},
                                        {6, 23, 16, 32, 16, 3, 2, dtype},   // Winograd, with stride 2
                                        {14, 16, 15, 16, 16, 3, 1, dtype},  // and with several blocks of tiles
@@ -67,8 +73,8 @@ TEST_CASE("on the CPU, Winograd gives every 3x3 layer of ResNet-18 as exactly as
   if (runtime.device().info().is_gpu) return;
   for (const ConvolutionShape& shape : std::vector<ConvolutionShape>{{1, 32, 32, 64, 64, 3, 1},
                                                                      {1, 16, 16, 128, 128, 3, 1},
-                                                                     {1, 8, 8, 256, 256, 3, 1},
-                                                                     {4, 4, 4, 512, 512, 3, 1},
+                                                                     {3, 8, 8, 256, 256, 3, 1},
+                                                                     {7, 4, 4, 512, 512, 3, 1},
                                                                      {2, 32, 32, 64, 128, 3, 2},
                                                                      {5, 16, 16, 128, 256, 3, 2},
                                                                      {19, 8, 8, 256, 512, 3, 2}}) {
