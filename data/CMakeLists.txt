@@ -5,7 +5,8 @@ find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 holdfast_library(data
-  SOURCES arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp files.cpp listing.cpp load.cpp names.cpp summary.cpp
+  SOURCES arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp downloads.cpp files.cpp listing.cpp load.cpp names.cpp
+          summary.cpp
           layouts/arrays.cpp layouts/cifar.cpp layouts/csv.cpp layouts/folder_tree.cpp layouts/folders.cpp
           layouts/layouts.cpp layouts/listed.cpp layouts/lists.cpp layouts/manifest.cpp layouts/npy.cpp layouts/text.cpp
           picture/exif.cpp picture/picture.cpp picture/pnm.cpp picture/resize.cpp picture/stb.cpp
