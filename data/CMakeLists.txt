@@ -1,17 +1,20 @@
-# The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev; optional: libjpeg-dev,
-# libwebp-dev, libtiff-dev.
+# The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev, zlib1g-dev;
+# optional: libjpeg-dev, libwebp-dev, libtiff-dev, libmatio-dev.
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_package(ZLIB REQUIRED)
 
 holdfast_library(data
   SOURCES arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp downloads.cpp files.cpp listing.cpp load.cpp names.cpp
           summary.cpp
-          layouts/arrays.cpp layouts/cifar.cpp layouts/csv.cpp layouts/folder_tree.cpp layouts/folders.cpp
+          benchmarks/benchmarks.cpp benchmarks/cifar.cpp benchmarks/digits.cpp benchmarks/effects.cpp benchmarks/idx.cpp
+          benchmarks/mat.cpp benchmarks/pacs.cpp benchmarks/records.cpp benchmarks/search.cpp benchmarks/stl10.cpp
+          layouts/arrays.cpp layouts/csv.cpp layouts/folder_tree.cpp layouts/folders.cpp
           layouts/layouts.cpp layouts/listed.cpp layouts/lists.cpp layouts/manifest.cpp layouts/npy.cpp layouts/text.cpp
           picture/exif.cpp picture/picture.cpp picture/pnm.cpp picture/resize.cpp picture/stb.cpp
   USES holdfast_common
-  PRIVATE ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY})
+  PRIVATE ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(holdfast_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 
 find_package(JPEG QUIET)
@@ -41,4 +44,13 @@ if(TIFF_FOUND)
   target_sources(holdfast_data PRIVATE picture/tiff.cpp)
   target_link_libraries(holdfast_data PRIVATE TIFF::TIFF)
   set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_TIFF)
+endif()
+
+find_path(MATIO_INCLUDE_DIR matio.h)
+find_library(MATIO_LIBRARY matio)
+if(MATIO_INCLUDE_DIR AND MATIO_LIBRARY)  # not linked, but loaded by its versioned name when a .mat file is met
+  file(REAL_PATH ${MATIO_LIBRARY} matio_file)
+  string(REGEX MATCH "libmatio\\.so\\.[0-9]+" matio_name ${matio_file})
+  target_include_directories(holdfast_data SYSTEM PRIVATE ${MATIO_INCLUDE_DIR})
+  set_property(SOURCE benchmarks/mat.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_MATIO="${matio_name}")
 endif()

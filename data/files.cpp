@@ -13,19 +13,20 @@
 #include "kernels/common/files.h"
 
 namespace holdfast {
-namespace {
 
-// Also refuses what is not a plain file: opening a pipe would wait for ever.
-size_t size_of(const std::filesystem::path& file) {
+size_t size_of_file(const std::filesystem::path& file) {
   std::error_code error;
   const size_t size = std::filesystem::file_size(file, error);
   if (error) fail(ErrorKind::data, "cannot read {}: {}", file.string(), error.message());
   return size;
 }
 
-}  // namespace
+int64_t checked_rows(int64_t rows, const std::string& file) {
+  if (rows > limits::kFiles) fail(ErrorKind::data, "{} is over the limit of {} pictures", file, limits::kFiles);
+  return rows;
+}
 
-MappedFile::MappedFile(const std::filesystem::path& file) : size_(size_of(file)) {
+MappedFile::MappedFile(const std::filesystem::path& file) : size_(size_of_file(file)) {
   const Descriptor descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC));
   if (descriptor.number() < 0 || !map(descriptor.number(), PROT_READ)) {
     fail(ErrorKind::data, "cannot read {}: {}", file.string(), std::strerror(errno));
@@ -51,7 +52,7 @@ Descriptor::~Descriptor() {
 }
 
 std::string read_limited_file(const std::filesystem::path& file) {
-  if (const size_t size = size_of(file); size > limits::kFileBytes) {
+  if (const size_t size = size_of_file(file); size > limits::kFileBytes) {
     fail(ErrorKind::data, "{} holds {}, over the limit of {} per file", file.string(), format_bytes(size),
          format_bytes(limits::kFileBytes));
   }

@@ -51,6 +51,12 @@ auto naming(const std::filesystem::path& file, Action action) {
   }
 }
 
+// Refuses what is not a plain file: opening a pipe would wait for ever.
+size_t size_of_file(const std::filesystem::path& file);
+
+// Refuses more rows of an array than limits::kFiles.
+int64_t checked_rows(int64_t rows, const std::string& file);
+
 // read_file, for files within limits::kFileBytes.
 std::string read_limited_file(const std::filesystem::path& file);
 

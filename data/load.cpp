@@ -1,6 +1,7 @@
 #include "data/load.h"
 
 #include "data/arrange.h"
+#include "data/benchmarks/benchmarks.h"
 #include "data/checks.h"
 #include "data/decode.h"
 #include "data/inspect.h"
@@ -35,10 +36,10 @@ void fail_on(const std::vector<std::string>& errors, const LoadObserver& observe
 }
 
 // `most` bounds the lines spent on each kind of finding.
-Inspection inspect(const DataRequest& request, const LoadObserver& observer, size_t most) {
+Inspection inspect(DataRequest request, const LoadObserver& observer, size_t most) {
   check_request(request);
   Findings findings(observer.notice);
-  Listing listing = list_source(request, findings);
+  Listing listing = request.benchmark.empty() ? list_source(request, findings) : list_benchmark(request, findings);
   if (listing.samples.empty()) {
     fail_on(findings.errors(), observer, most);
     fail(ErrorKind::data,

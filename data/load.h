@@ -16,7 +16,7 @@ namespace holdfast {
 enum class HoldBack { random, order };
 
 struct DataRequest {
-  std::string source;                   // a path, or "demo"
+  std::string source;                   // a path, or "demo"; with a benchmark, empty for its download
   std::string benchmark;                // empty, or a preset's name: the files under `source` are that benchmark's
   std::vector<std::string> domains;     // which, in which order; empty for all, sorted naturally
   std::optional<ImageSize> image_size;  // if not given, the pictures' common size, shrunk to `largest_side`

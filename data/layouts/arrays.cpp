@@ -5,8 +5,7 @@
 #include "data/layouts/folder_tree.h"
 #include "data/layouts/layouts.h"
 #include "data/layouts/npy.h"
-#include "data/limits.h"
-#include "data/picture/picture.h"
+#include "data/layouts/picture_array.h"
 #include "kernels/common/error.h"
 
 namespace holdfast {
@@ -15,48 +14,29 @@ namespace {
 namespace fs = std::filesystem;
 
 // N x H x W, N x H x W x C or N x C x H x W, where C is 1 or 3.
-class PictureArray {
- public:
-  explicit PictureArray(const std::string& file) : mapped_(file), array_(mapped_.bytes(), file) {
-    const auto& shape = array_.shape;
-    const auto is_channels = [&](int axis) { return shape.size() == 4 && (shape[axis] == 1 || shape[axis] == 3); };
-    if (array_.element_bytes != 1 || array_.is_signed || (shape.size() != 3 && !is_channels(3) && !is_channels(1))) {
-      fail(ErrorKind::data, "{} holds {}, but pictures are NxHxWx3 or NxHxW of uint8", file, array_.describe());
-    }
-    if (shape.size() == 4) {
-      const int channel_axis = is_channels(3) ? 3 : 1;
-      row_axis_ = channel_axis == 1 ? 2 : 1;
-      channel_stride_ = shape[channel_axis] == 1 ? 0 : array_.strides[channel_axis];
-    }
-    size_ = naming(file, [&] { return checked_size(shape[row_axis_ + 1], shape[row_axis_]); });
-    if (count() > limits::kFiles) fail(ErrorKind::data, "{} is over the limit of {} pictures", file, limits::kFiles);
+PictureArray map_pictures(const std::string& file) {
+  const MappedFile mapped(file);
+  const NpyArray array(mapped.bytes(), file);
+  const std::vector<int64_t>&shape = array.shape, &strides = array.strides;
+  const auto is_channels = [&](int axis) { return shape.size() == 4 && (shape[axis] == 1 || shape[axis] == 3); };
+  if (array.element_bytes != 1 || array.is_signed || (shape.size() != 3 && !is_channels(3) && !is_channels(1))) {
+    fail(ErrorKind::data, "{} holds {}, but pictures are NxHxWx3 or NxHxW of uint8", file, array.describe());
   }
-
-  int64_t count() const { return array_.shape[0]; }
-  ImageSize size() const { return size_; }
-
-  Picture picture(int64_t row) const {
-    const auto& strides = array_.strides;
-    return Picture::from_rgb(array_.data + row * strides[0], size_,
-                             {strides[row_axis_], strides[row_axis_ + 1], channel_stride_});
+  int row_axis = 1;
+  int64_t channel_stride = 0;
+  if (shape.size() == 4) {
+    const int channel_axis = is_channels(3) ? 3 : 1;
+    row_axis = channel_axis == 1 ? 2 : 1;
+    channel_stride = shape[channel_axis] == 1 ? 0 : strides[channel_axis];
   }
-
- private:
-  MappedFile mapped_;
-  NpyArray array_;
-  int row_axis_ = 1;
-  int64_t channel_stride_ = 0;
-  ImageSize size_;
-};
-
-struct ArrayPictures : PictureSource {
-  ImageSize measure(const Sample& sample) const override { return arrays.at(sample.file).size(); }
-  void read(const Sample& sample, ImageSize size, std::byte* rgb) const override {
-    write_resized(arrays.at(sample.file).picture(sample.row), size, rgb);
-  }
-
-  std::map<std::string, PictureArray> arrays;
-};
+  const ImageSize size = naming(file, [&] { return checked_size(shape[row_axis + 1], shape[row_axis]); });
+  return {.owner = mapped.memory(),
+          .first = array.data,
+          .count = checked_rows(shape[0], file),
+          .step = strides[0],
+          .size = size,
+          .strides = {strides[row_axis], strides[row_axis + 1], channel_stride}};
+}
 
 std::vector<int32_t> read_labels(const std::string& file, int64_t count, const std::string& pictures_file) {
   const MappedFile mapped(file);
@@ -131,7 +111,7 @@ std::optional<Listing> list_arrays(const LayoutContext& context) {
       std::vector<int32_t> labels;
       try {
         const std::string labels_file = folder.take_labels(stem);
-        labels = read_labels(labels_file, source->arrays.emplace(file, file).first->second.count(), file);
+        labels = read_labels(labels_file, (source->arrays[file] = map_pictures(file)).count, file);
       } catch (const Error& error) {
         context.findings.error("{}", error.what());
       }

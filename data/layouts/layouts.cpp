@@ -1,5 +1,6 @@
 #include "data/layouts/layouts.h"
 
+#include "data/benchmarks/benchmarks.h"
 #include "data/files.h"
 #include "data/layouts/folder_tree.h"
 #include "kernels/common/error.h"
@@ -28,7 +29,7 @@ Listing list_file(LayoutContext context, const std::string& name) {
 Listing list_folder(LayoutContext context) {
   if (context.request.layout.empty()) {
     context.names = names_in(context.folder);
-    for (const auto read : {list_cifar, list_arrays, list_lists}) {
+    for (const auto read : {list_cifar, list_stl10, list_pacs, list_arrays, list_lists, list_digits}) {
       if (auto listing = read(context)) return std::move(*listing);
     }
     for (const std::string& name : context.names) {

@@ -24,7 +24,6 @@ Listing list_folders(const LayoutContext& context);
 Listing list_manifest(const LayoutContext& context, const std::string& name, std::string_view text);
 
 // These return nothing if the folder is not of their kind.
-std::optional<Listing> list_cifar(const LayoutContext& context);
 std::optional<Listing> list_arrays(const LayoutContext& context);
 std::optional<Listing> list_lists(const LayoutContext& context);
 

@@ -34,6 +34,12 @@ class ListedPictures {
   Listing listing_;
 };
 
+// Adds the `path label` lines of the file `name` in the context's folder, if the request reads its split.
+void read_list(const std::string& name, const ListName& list, ListedPictures& pictures, const LayoutContext& context);
+
+// The name of the folder that holds a file.
+std::string_view folder_of(std::string_view file);
+
 // An integer, also as a table of floating-point numbers writes one: "3.0".
 std::optional<int64_t> parse_integer(std::string_view text);
 

@@ -12,7 +12,41 @@ std::string_view unquoted(std::string_view text) {
   return text.size() > 1 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2) : text;
 }
 
-void read_list(LineReader lines, const ListName& list, ListedPictures& pictures, Findings& findings) {
+// Where each number goes with one folder name, that names the class.
+void name_classes_after_folders(Listing& listing, Findings& findings) {
+  std::map<int32_t, const Sample*> by_label;
+  std::map<std::string_view, const Sample*> by_folder;
+  std::map<std::pair<int32_t, std::string_view>, int32_t> within_list;
+  std::pair<const Sample*, const Sample*> clash{};
+  bool one_folder_each = true;
+  for (const Sample& sample : listing.samples) {
+    const std::string_view folder = folder_of(sample.file);
+    if (within_list.emplace(std::pair(sample.list, folder), sample.label).first->second != sample.label) return;
+    const Sample* same_folder = by_folder.emplace(folder, &sample).first->second;
+    if (same_folder->label != sample.label && clash.first == nullptr) clash = {&sample, same_folder};
+    one_folder_each &= folder_of(by_label.emplace(sample.label, &sample).first->second->file) == folder;
+  }
+  if (const auto [later, earlier] = clash; later != nullptr) {
+    findings.notice("{}'{}' has the label {} here, but {} in {}", listing.origin(*later), folder_of(later->file),
+                    later->label, earlier->label, listing.lists[earlier->list]);
+  } else if (one_folder_each && by_label.size() > 1) {
+    std::vector<std::string> names = listing.classes.names();
+    for (const auto& [label, sample] : by_label) names[label] = folder_of(sample->file);
+    const auto is_text = [](const std::string& name) { return valid_utf8_length(name) == name.size(); };
+    if (std::set(names.begin(), names.end()).size() == names.size() &&
+        std::all_of(names.begin(), names.end(), is_text)) {
+      listing.classes.assign(std::move(names));
+    }
+  }
+}
+
+}  // namespace
+
+void read_list(const std::string& name, const ListName& list, ListedPictures& pictures, const LayoutContext& context) {
+  if (!context.request.reads(list.split)) return pictures.leave_unread(list.domain);
+  const std::string text = read_limited_file(context.folder / name);
+  LineReader lines = pictures.open(name, text);
+  Findings& findings = context.findings;
   std::vector<ListedPicture> entries;
   size_t numbered = 0;
   for (std::string_view line; lines.next(line);) {
@@ -44,36 +78,6 @@ std::string_view folder_of(std::string_view file) {
   return file.substr(file.rfind('/') + 1);
 }
 
-// Where each number goes with one folder name, that names the class.
-void name_classes_after_folders(Listing& listing, Findings& findings) {
-  std::map<int32_t, const Sample*> by_label;
-  std::map<std::string_view, const Sample*> by_folder;
-  std::map<std::pair<int32_t, std::string_view>, int32_t> within_list;
-  std::pair<const Sample*, const Sample*> clash{};
-  bool one_folder_each = true;
-  for (const Sample& sample : listing.samples) {
-    const std::string_view folder = folder_of(sample.file);
-    if (within_list.emplace(std::pair(sample.list, folder), sample.label).first->second != sample.label) return;
-    const Sample* same_folder = by_folder.emplace(folder, &sample).first->second;
-    if (same_folder->label != sample.label && clash.first == nullptr) clash = {&sample, same_folder};
-    one_folder_each &= folder_of(by_label.emplace(sample.label, &sample).first->second->file) == folder;
-  }
-  if (const auto [later, earlier] = clash; later != nullptr) {
-    findings.notice("{}'{}' has the label {} here, but {} in {}", listing.origin(*later), folder_of(later->file),
-                    later->label, earlier->label, listing.lists[earlier->list]);
-  } else if (one_folder_each && by_label.size() > 1) {
-    std::vector<std::string> names = listing.classes.names();
-    for (const auto& [label, sample] : by_label) names[label] = folder_of(sample->file);
-    const auto is_text = [](const std::string& name) { return valid_utf8_length(name) == name.size(); };
-    if (std::set(names.begin(), names.end()).size() == names.size() &&
-        std::all_of(names.begin(), names.end(), is_text)) {
-      listing.classes.assign(std::move(names));
-    }
-  }
-}
-
-}  // namespace
-
 std::optional<ListName> parse_list_name(std::string_view name) {
   if (!lowercase(name).ends_with(".txt")) return std::nullopt;
   name.remove_suffix(4);
@@ -91,13 +95,7 @@ std::optional<Listing> list_lists(const LayoutContext& context) {
     const auto list = parse_list_name(name);
     if (!list && lowercase(name).ends_with(".txt")) other_texts.push_back(name);
     found |= list.has_value();
-    if (!list) continue;
-    if (!context.request.reads(list->split)) {
-      pictures.leave_unread(list->domain);
-      continue;
-    }
-    const std::string text = read_limited_file(context.folder / name);
-    read_list(pictures.open(name, text), *list, pictures, context.findings);
+    if (list) read_list(name, *list, pictures, context);
   }
   if (!found) return std::nullopt;
   if (!other_texts.empty()) {

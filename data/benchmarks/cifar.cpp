@@ -3,10 +3,8 @@
 #include <array>
 #include <bitset>
 
-#include "data/files.h"
-#include "data/layouts/layouts.h"
-#include "data/layouts/text.h"
-#include "data/picture/picture.h"
+#include "data/benchmarks/benchmarks.h"
+#include "data/benchmarks/records.h"
 #include "kernels/common/error.h"
 
 namespace holdfast {
@@ -19,45 +17,6 @@ struct Record {
   uint8_t coarse, fine;
   uint8_t planes[3 * kArea];
 };
-
-class CifarPictures : public PictureSource {
- public:
-  std::span<const Record> open(const std::string& file) {
-    const size_t size = (files_[file] = MappedFile(file)).bytes().size();
-    if (size == 0 || size % sizeof(Record) != 0) {
-      fail(ErrorKind::data, "{} is cut short, or not CIFAR-100: its {} bytes are not whole records of {}", file, size,
-           sizeof(Record));
-    }
-    return {records(file), size / sizeof(Record)};
-  }
-
-  ImageSize measure(const Sample& /*sample*/) const override { return {kSide, kSide}; }
-
-  void read(const Sample& sample, ImageSize size, std::byte* rgb) const override {
-    const Record& record = records(sample.file)[sample.row];
-    write_resized(Picture::from_rgb(record.planes, {kSide, kSide}, {kSide, 1, kArea}), size, rgb);
-  }
-
- private:
-  const Record* records(const std::string& file) const {
-    return reinterpret_cast<const Record*>(files_.at(file).memory().get());
-  }
-
-  std::map<std::string, MappedFile> files_;
-};
-
-std::vector<std::string> read_class_names(const std::filesystem::path& file) {
-  const std::string text = read_limited_file(file);
-  std::vector<std::string> names;
-  LineReader lines(text, file);
-  for (std::string_view line; lines.next(line);) {
-    if (!trimmed(line).empty()) names.emplace_back(trimmed(line));
-  }
-  if (names.size() != kCoarseLabels) {
-    fail(ErrorKind::data, "{} holds {} names, not {}", file.string(), names.size(), kCoarseLabels);
-  }
-  return names;
-}
 
 // The domain of each (coarse, fine) pair that occurs in the training records; -1 for the others.
 using DomainTable = std::array<std::array<int, kFineLabels>, kCoarseLabels>;
@@ -96,19 +55,18 @@ std::optional<Listing> list_cifar(const LayoutContext& context) {
   Listing listing;
   listing.layout = "CIFAR-100 as iCIFAR-20";
   listing.numbered = true;
-  listing.classes.assign(read_class_names(context.folder / "coarse_label_names.txt"));
+  listing.classes.assign(read_class_names(context.folder / "coarse_label_names.txt", kCoarseLabels));
   for (int domain = 1; domain <= kDomains; ++domain) listing.domains.add(fmt::format("domain{}", domain));
-  const auto pictures = std::make_shared<CifarPictures>();
+  const auto pictures = std::make_shared<ArrayPictures>();
   listing.source = pictures;
 
   DomainTable domains{};
-  for (const Split split : {Split::train, Split::test}) {
-    if (!context.request.reads(split)) {
-      listing.unread = {listing.domains.names().begin(), listing.domains.names().end()};
-      continue;
-    }
+  for (const Split split : splits_to_read(context.request, listing)) {
     const std::string file = context.folder / fmt::format("{}.bin", split_name(split));
-    const std::span<const Record> records = pictures->open(file);
+    PictureArray& array = pictures->arrays[file];
+    array = map_records(file, "CIFAR-100", sizeof(Record), kSide, {kSide, 1, kArea});
+    const std::span records(reinterpret_cast<const Record*>(array.first), array.count);
+    array.first = records[0].planes;
     if (split == Split::train) domains = assign_domains(records, file);
     for (int32_t row = 0; row < std::ssize(records); ++row) {
       const int coarse = records[row].coarse, fine = records[row].fine;
