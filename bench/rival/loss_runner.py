@@ -71,7 +71,8 @@ class LossRunner:
         milliseconds = cuda_milliseconds if self.device.type == "cuda" else host_milliseconds
         with torch.compiler.set_stance("fail_on_recompile"):
             times = milliseconds(self.steps[name], 1)
-            times += milliseconds(self.steps[name], max(1, int(1000 * seconds / times[0])))
+            if more := int(1000 * seconds / times[0]):
+                times += milliseconds(self.steps[name], more)
         return Timing.of_steps(times)
 
     def version(self) -> str:

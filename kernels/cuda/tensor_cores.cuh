@@ -9,16 +9,22 @@
 #include "kernels/common/dtype.h"
 #include "kernels/cuda/launch.cuh"
 
+#ifdef __CUDACC__
+#define HF_INSTRUCTION __device__ __forceinline__
+#else  // inlined at each of its hundreds of uses, the plain code would take a minute to compile
+#define HF_INSTRUCTION [[gnu::noinline]] inline
+#endif
+
 namespace holdfast::kernels {
 
 using HalfPair = uint32_t;
 
-__device__ inline HalfPair to_halves(float first, float second) {
+HF_INSTRUCTION HalfPair to_halves(float first, float second) {
   const __half2_raw halves = __floats2half2_rn(first, second);
   return halves.x | uint32_t{halves.y} << 16;
 }
 
-__device__ inline float half_of(HalfPair pair, int which) {
+HF_INSTRUCTION float half_of(HalfPair pair, int which) {
   __half_raw half;
   half.x = static_cast<uint16_t>(pair >> 16 * which);
   return __half2float(half);
@@ -39,7 +45,7 @@ struct Square {
 
 // From shared memory, whose rows are `stride` pairs apart and aligned to 16 bytes.
 template <bool kTransposed>
-__device__ Square load_square(const HalfPair* corner, int stride) {
+HF_INSTRUCTION Square load_square(const HalfPair* corner, int stride) {
   const int lane = Warp().lane;
   HalfPair q[4];
 #ifdef __CUDACC__
@@ -69,7 +75,7 @@ __device__ Square load_square(const HalfPair* corner, int stride) {
 
 // sums[16, 8] += a[16, 16] b[8, 16]^T, where b is the top (0) or bottom (1) half of a square. The sums are two 8 x 8
 // matrices, top then bottom.
-__device__ inline void multiply_add(float (&sums)[4], const Square& a, const Square& b, int half) {
+HF_INSTRUCTION void multiply_add(float (&sums)[4], const Square& a, const Square& b, int half) {
   const HalfPair b_left = b.quarters[half], b_right = b.quarters[2 + half];
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile(

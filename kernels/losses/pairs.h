@@ -78,7 +78,7 @@ struct Neighbours {
     sum *= exp_of((max - raised) * inverse_temperature);
     max = raised;
   }
-  // After raise_max() to at least `dot`.
+  // `max` must already be at least `dot`.
   HF_HD void add(V dot, V label, V other_label, float inverse_temperature) {
     sum += one_if_pair(dot) * exp_of((dot - max) * inverse_temperature);
     positives += one_if_positive(dot, label, other_label);

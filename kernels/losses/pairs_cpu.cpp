@@ -169,15 +169,16 @@ class TiledLoss {
       const auto load = [](const float* values) { return S::load(values); };
       const float inverse_temperature = kernel().inverse_temperature;
       for (int j = own.begin; j < own.end; j += S::kLanes) {
-        Neighbours<V> met;  // the diagonal tile comes first
-        if (others != own) met = {load(neighbours_[0] + j), load(neighbours_[1] + j), load(neighbours_[2] + j)};
         const float* column = dots.at(0, j - own.begin);
-        V most = met.max;
-        for (int i = 0; i < others.size(); ++i) most = larger_of(most, load(column + i * dots.row_stride));
-        met.raise_max(most, inverse_temperature);
+        Neighbours<V> met;
+        for (int i = 0; i < others.size(); ++i) met.max = larger_of(met.max, load(column + i * dots.row_stride));
         const V labels = rows_.anchor(j, load).label;
         for (int i = others.begin; i < others.end; ++i, column += dots.row_stride) {
           met.add(load(column), labels, rows_.anchor(i, broadcast<S>).label, inverse_temperature);
+        }
+        if (others != own) {  // the diagonal tile comes first
+          met.merge({load(neighbours_[0] + j), load(neighbours_[1] + j), load(neighbours_[2] + j)},
+                    inverse_temperature);
         }
         S::store(neighbours_[0] + j, met.max);
         S::store(neighbours_[1] + j, met.sum);
