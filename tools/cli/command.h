@@ -11,7 +11,7 @@ struct Flag {
 
 struct Positional {
   std::string name, help;
-  bool repeats = false;
+  bool repeats = false, optional = false;
 };
 
 struct Command {
@@ -35,6 +35,7 @@ Command train_command();
 Command predict_command();
 Command data_check_command();
 Command data_view_command();
+Command get_command();
 Command bench_step_command();
 Command bench_losses_command();
 Command bench_kernels_command();

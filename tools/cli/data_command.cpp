@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "data/benchmarks/benchmarks.h"
 #include "data/inspect.h"
 #include "data/picture/picture.h"
 #include "data/summary.h"
@@ -23,6 +24,8 @@ struct CheckOptions {
   OptionList list;
 
   CheckOptions() {
+    list.add("preset", request.benchmark, "read the files as those of " + some_of(benchmark_names()))
+        .by_default("none");
     declare_data_options(list, request);
     list.add("run", run, "a run folder, whose classes the data must fit").by_default("none");
     list.add("seed", seed, "decides which pictures are held back").at_least(0);
@@ -70,7 +73,8 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
   const bool as_json = take_switch(settings, "json");
   CheckOptions options;
   options.list.apply(settings);
-  options.request.source = positionals[0];
+  if (!positionals.empty()) options.request.source = positionals[0];
+  if (positionals.empty() && options.request.benchmark.empty()) fail(ErrorKind::usage, "PATH or --preset is required");
   options.request.seed = options.seed;
   if (!options.run.empty()) options.request.classes = classes_of_run(options.run);
 
@@ -112,8 +116,9 @@ Command data_check_command() {
               "Examples:\n"
               "  holdfast data check cameras/\n"
               "  holdfast data check lists/ --image-root DomainNet/\n"
+              "  holdfast data check PACS/ --preset pictures\n"
               "  holdfast data check new-camera/ --run runs/a --json",
-          .positionals = {{"PATH", "the data set, as for train's --data"}},
+          .positionals = {{.name = "PATH", .help = "the data set, as for train's --data", .optional = true}},
           .flags = flags,
           .run = run_check};
 }

@@ -24,7 +24,7 @@ CLI::App* add_command(CLI::App& program, const Command& command, const std::map<
   }
   CLI::App* app = parent->add_subcommand(command.name.substr(space + 1), command.summary)->footer(command.examples);
   for (const Positional& positional : command.positionals) {
-    CLI::Option* option = app->add_option(positional.name, positional.help)->required();
+    CLI::Option* option = app->add_option(positional.name, positional.help)->required(!positional.optional);
     if (positional.repeats) option->expected(1, -1)->allow_extra_args();
   }
   for (const Flag& flag : command.flags) {
@@ -72,9 +72,9 @@ void limit_spinning(char** argv) {
 }
 
 int run(int argc, char** argv) {
-  const std::vector commands{train_command(),         predict_command(),       data_check_command(),
-                             data_view_command(),     bench_step_command(),    bench_losses_command(),
-                             bench_kernels_command(), bench_compare_command(), info_command()};
+  const std::vector commands{
+      train_command(),      predict_command(),      data_check_command(),    data_view_command(),     get_command(),
+      bench_step_command(), bench_losses_command(), bench_kernels_command(), bench_compare_command(), info_command()};
   const std::map<std::string, std::string> groups{{"data", "Check a data set, or view a picture"},
                                                   {"bench", "Measure speed"}};
 

@@ -1,0 +1,83 @@
+#include "tools/get/catalog.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace holdfast::get {
+namespace {
+
+std::string joined(const std::string& site, const std::string& path) { return std::filesystem::path(site) / path; }
+
+Item weights(const std::string& mirror) {
+  const char* endpoint = std::getenv("HF_ENDPOINT");
+  const std::string hub = endpoint != nullptr && *endpoint != '\0' ? endpoint : "https://huggingface.co";
+  const auto url = [&](const std::string& model) {
+    return joined(mirror.empty() ? hub : mirror, model + "/resolve/main/model.safetensors");
+  };
+  return {"",
+          {{url("timm/resnet18.tv_in1k"), "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81"},
+           {url("timm/resnet18.a1_in1k"), "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"}}};
+}
+
+}  // namespace
+
+std::vector<Download> catalog(const std::string& mirror) {
+  const auto item = [&](const std::string& path, const std::string& site, const std::string& name, const char* md5,
+                        const char* unused = "") {
+    return Item{path, {{joined(mirror.empty() ? site : mirror, name), md5}}, unused};
+  };
+  const auto mnist = [&](const std::string& name, const char* md5) {
+    return item("mnist/" + name, "https://ossci-datasets.s3.amazonaws.com/mnist", name, md5);
+  };
+  const auto svhn = [&](const std::string& name, const char* md5) {
+    return item("svhn/" + name, "http://ufldl.stanford.edu/housenumbers", name, md5);
+  };
+  const auto domainnet = [&](const std::string& domain, const char* md5, const std::string& version = "") {
+    return item(domain, "http://csr.bu.edu/ftp/visda/2019/multi-source/" + version, domain + ".zip", md5);
+  };
+  const auto list = [&](const std::string& name, const char* md5) {
+    return item(name,
+                "https://raw.githubusercontent.com/NeurAI-Lab/DN4IL-dataset/9227378338caf080eff2e5a87f2bca4bea12b98a",
+                name, md5);
+  };
+  return {{"resnet18", "ResNet-18's ImageNet weights", {weights(mirror)}},
+          {"icifar20",
+           "CIFAR-100",
+           {item("cifar-100-binary", "https://www.cs.toronto.edu/~kriz", "cifar-100-binary.tar.gz",
+                 "03b5dce01913d631647c71ecec9e9cb8")}},
+          {"dn4il",
+           "DomainNet, and DN4IL's lists",
+           {domainnet("real", "dcc47055e8935767784b7162e7c7cca6"),
+            domainnet("clipart", "cd0d8f2d77a4e181449b78ed62bccf1e", "groundtruth"),
+            domainnet("infograph", "720380b86f9e6ab4805bb38b6bd135f8"),
+            domainnet("painting", "1ae32cdb4f98fe7ab5eb0a351768abfd", "groundtruth"),
+            domainnet("sketch", "658d8009644040ff7ce30bb2e820850f"),
+            domainnet("quickdraw", "bdc1b6f09f277da1a263389efe0c7a66"),
+            list("clipart_test.txt", "e16d482f21622d72d06c67ea205cebe1"),
+            list("clipart_train.txt", "e5c3c0014e24c93a1423f3d726f415ab"),
+            list("infograph_test.txt", "0028437ff7fe81ebd7aa026842eeab3c"),
+            list("infograph_train.txt", "af8d898c2e794febcde97d0537d84d1c"),
+            list("painting_test.txt", "e9e21ec58f62a2cc735ec05d67c73a42"),
+            list("painting_train.txt", "ae7a43ba217baf6731d11aa403d64e09"),
+            list("quickdraw_test.txt", "9b4af83c366308e58c830387d97c526f"),
+            list("quickdraw_train.txt", "ff53f5d6487522cf161e616898103d50"),
+            list("real_test.txt", "492538aee93243196befc243c661b52a"),
+            list("real_train.txt", "51f20f2cfbcf5d2e3e97c023fe09fd23"),
+            list("sketch_test.txt", "2ba34342aa40dbfbf96187efe0e6a3ff"),
+            list("sketch_train.txt", "65be317eae35bbe8ba3aefdec9fb07b3")}},
+          {"digits",
+           "MNIST and SVHN",
+           {mnist("train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+            mnist("train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"),
+            mnist("t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
+            mnist("t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
+            svhn("train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
+            svhn("test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3")}},
+          {"pictures", "nothing: PACS has no address that curl can fetch", {}},
+          {"processing",
+           "STL-10",
+           {item("stl10_binary", "http://ai.stanford.edu/~acoates/stl10", "stl10_binary.tar.gz",
+                 "91f7769df0f17e558f3565bffb0c7dfb", "unlabeled_X.bin")}}};
+}
+
+}  // namespace holdfast::get

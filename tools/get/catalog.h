@@ -1,0 +1,29 @@
+// What `holdfast get` can fetch.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace holdfast::get {
+
+struct Address {
+  std::string url;
+  std::string checksum;  // in hex: SHA-256, or MD5 where that is what is published
+};
+
+// A file or folder of a download.
+struct Item {
+  std::string path;                // under the download's folder. An archive has it at its top
+  std::vector<Address> addresses;  // a later one is tried if the server refuses the one before
+  std::string unused;              // a file in a tar archive that is not worth unpacking
+};
+
+struct Download {
+  std::string name, summary;
+  std::vector<Item> items;  // the path of one is empty if it is itself the download
+};
+
+// With a `mirror`, each file of a data set is looked for under its own name there, and the weights as on the hub.
+std::vector<Download> catalog(const std::string& mirror = "");
+
+}  // namespace holdfast::get

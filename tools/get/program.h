@@ -1,0 +1,17 @@
+// Running the system's programs. There is no shell, so each word reaches the program as it is.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace holdfast::get {
+
+struct ProgramResult {
+  int status;  // as a shell gives it
+  std::string output;
+};
+
+// Its standard error is ours.
+ProgramResult run_program(std::vector<std::string> words, const std::string& input_file = "/dev/null");
+
+}  // namespace holdfast::get
