@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "data/benchmarks/records.h"
 #include "data/limits.h"
@@ -19,6 +20,22 @@ namespace {
 
 // matio reports some damage only to its log.
 thread_local std::string complaint;
+
+// matio takes a version 5 file that is cut inside its last variable for a whole one.
+void check_whole(const std::string& file) {
+  constexpr size_t kHeaderBytes = 128;
+  const MappedFile mapped(file);
+  const std::string_view bytes = mapped.bytes();
+  if (bytes.size() < kHeaderBytes || bytes.substr(kHeaderBytes - 3, 3) != "\1IM") return;
+  struct {
+    uint32_t type, bytes;
+  } tag{};
+  for (size_t at = kHeaderBytes; at + sizeof tag <= bytes.size();) {
+    std::memcpy(&tag, &bytes[at], sizeof tag);
+    at += sizeof tag + tag.bytes;
+    if (at > bytes.size()) fail(ErrorKind::data, "{} is cut short", file);
+  }
+}
 
 using Variable = std::shared_ptr<matvar_t>;
 
@@ -34,7 +51,7 @@ class MatFile {
       if (level <= MATIO_LOG_LEVEL_CRITICAL) complaint = message;
     });
     complaint.clear();
-    size_of_file(file);
+    check_whole(file);
     mat_t* opened = HF_MATIO(Mat_Open)(file.c_str(), MAT_ACC_RDONLY);
     if (opened == nullptr) fail(ErrorKind::data, "{} is not a MATLAB file, or cannot be opened", file);
     mat_.reset(opened, HF_MATIO(Mat_Close));

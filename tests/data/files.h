@@ -36,6 +36,14 @@ inline std::string npy_file(std::string_view type, std::string_view shape, std::
   return fmt::format("\x93NUMPY\x01{0}{1}{0}{2}{3}", '\0', static_cast<char>(header.size()), header, data);
 }
 
+inline std::string idx_file(const std::vector<uint32_t>& shape, std::string_view data) {
+  std::string bytes{0, 0, 8, static_cast<char>(shape.size())};
+  for (const uint32_t length : shape) {
+    for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(length >> shift);
+  }
+  return bytes.append(data);
+}
+
 // A scratch data set, the request that loads it, and what the user is told.
 struct Fixture {
   ScratchFolder scratch;

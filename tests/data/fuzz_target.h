@@ -7,8 +7,8 @@
 
 namespace holdfast::testing {
 
-enum class Parser { list, manifest, picture_array, label_array, pnm, exif };
-constexpr int kParsers = 6;
+enum class Parser { list, manifest, picture_array, label_array, pnm, exif, picture_idx, label_idx };
+constexpr int kParsers = 8;
 
 class FuzzTarget {
  public:
@@ -30,6 +30,10 @@ class FuzzTarget {
         return "P5 # note\n2 2 4095\n\1\2\3\4\5\6\7\10";
       case Parser::exif:
         return "\xFF\xD8\xFF\xE1\0\"Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
+      case Parser::picture_idx:
+        return idx_file({2, 2, 3}, "abcdefghijkl");
+      case Parser::label_idx:
+        return idx_file({2}, "\1\1");
     }
     return {};
   }
@@ -57,6 +61,10 @@ class FuzzTarget {
         return bytes.starts_with('P') && decode_picture(bytes).area() > 0;
       case Parser::exif:
         return exif_orientation(bytes) > 1;
+      case Parser::picture_idx:
+        return loads_idx(bytes, seed(Parser::label_idx));
+      case Parser::label_idx:
+        return loads_idx(seed(Parser::picture_idx), bytes);
     }
     return false;
   }
@@ -81,6 +89,12 @@ class FuzzTarget {
     put("arrays/a.npy", pictures);
     put("arrays/a_labels.npy", labels);
     return load_dataset({.source = folder_ / "arrays", .cache = false}).rows() > 0;
+  }
+
+  bool loads_idx(std::string_view pictures, std::string_view labels) const {
+    put("idx/train-images-idx3-ubyte", pictures);
+    put("idx/train-labels-idx1-ubyte", labels);
+    return load_dataset({.source = folder_ / "idx", .validation = 0.5, .cache = false}).rows() > 0;
   }
 
   ScratchFolder folder_;
