@@ -71,12 +71,12 @@ StepReport time_steps(const Settings& settings) {
   config.options.suggest("epochs", 3);  // one of each stage
   if (config.options.has("sampling")) config.options.suggest("sampling", "reservoir");
 
-  const int batch = config.method->batch_size;
+  const int batch = config.method.options->batch_size;
   const int64_t memory =
       config.options.has("buffer-size") ? std::get<int64_t>(config.options.at("buffer-size").get()) : 0;
   const Dataset data =
       random_domains(options, round_up(memory + 1, batch), int64_t{batch} * (kWarmUpSteps + options.steps + 1));
-  Learner learner(runtime, data, config.settle(data, [](const std::string&) {}), *config.method, {});
+  Learner learner(runtime, data, config.settle(data, [](const std::string&) {}), config.method, {});
 
   std::vector<std::string> stages;
   for (const Epoch& epoch : learner.method().schedule(1)) {

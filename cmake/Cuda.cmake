@@ -50,6 +50,6 @@ function(holdfast_cuda_sources target)
   target_sources(${target} PRIVATE ${ARGN})
   if(HOLDFAST_CUDA STREQUAL "ON_CPU")
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX
-                                COMPILE_OPTIONS "-I${PROJECT_SOURCE_DIR}/tests/cuda_on_cpu/include")
+                                COMPILE_OPTIONS "-I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../tests/cuda_on_cpu/include")
   endif()
 endfunction()

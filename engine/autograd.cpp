@@ -75,7 +75,7 @@ Gradient Gradients::of(const Tensor& parameters) {
   for (const Contribution& piece : contributions_to(parameters)) {
     if (piece.elements.begin < end || piece.weight != 1 || !piece.values.exists() ||
         gradient.count == gradient.storage.size()) {
-      return {parameters, {{{0, total(parameters).part({0, parameters.size()})}}}, 1};
+      return Gradient::whole(parameters, total(parameters));
     }
     gradient.storage[gradient.count++] = {piece.elements.begin, piece.values};
     end = piece.elements.end;

@@ -46,6 +46,9 @@ struct Gradient {
   std::array<Piece, 4> storage;
   size_t count = 0;
 
+  static Gradient whole(const Tensor& parameters, const Tensor& values) {
+    return {parameters, {{{0, values.reshape({parameters.size()})}}}, 1};
+  }
   std::span<const Piece> pieces() const { return {storage.data(), count}; }
   // As one fp32 tensor of the parameters' shape.
   Tensor dense() const;

@@ -52,6 +52,7 @@ struct Convolution {
   ConvolutionTask task;
   const void *x, *w, *y;
   void* result;
+  bool without_winograd;  // on the CPU; it rounds several times more than a direct convolution
 
   // As the libraries want them: by role, and none const.
   ConvolutionOperands operands() const {

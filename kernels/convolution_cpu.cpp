@@ -25,19 +25,23 @@ constexpr Algorithm kOneDnn{
     [](Cpu& cpu, const Convolution& convolution) { cpu.onednn()->run(convolution, cpu.workspace); }};
 
 // From timings of ResNet-18's layers on Zen 5, at widths 16 and 64. Our own algorithms multiply in fp32.
-Algorithm algorithm_for(const Cpu& cpu, const ConvolutionTask& task) {
+Algorithm algorithm_for(const Cpu& cpu, const Convolution& convolution) {
+  const ConvolutionTask& task = convolution.task;
   const ConvolutionShape& shape = task.shape;
+  const bool winograd = suits_winograd(shape) && !convolution.without_winograd;
   if (has_few_pixels(task)) return kDirect;
   if (is_small_map(shape)) return kSmallMap;
+  // oneDNN takes some milliseconds to generate the code for a shape, which a tiny layer would never repay.
+  if (!winograd && shape.y_size() * shape.patch_size() < 2'000'000) return kDirect;
   if (shape.dtype == DType::bf16 && cpu.has_bf16()) {
     if (cpu.onednn()->has_amx()) return kOneDnn;
     // bf16 instructions double the rate, which Winograd beats with stride 1. oneDNN's gradient of strided filters gains
     // nothing from them.
     const bool strided_filters = shape.stride > 1 && task.pass == ConvolutionPass::weight_gradient;
-    if (suits_winograd(shape) && (shape.stride == 1 || strided_filters)) return kWinograd;
+    if (winograd && (shape.stride == 1 || strided_filters)) return kWinograd;
     return strided_filters && shape.in_channels > 3 && shape.kernel > 1 ? kDirect : kOneDnn;
   }
-  if (suits_winograd(shape)) return kWinograd;
+  if (winograd) return kWinograd;
   // oneDNN needs no patches, which counts where the channels are few.
   return shape.dtype == DType::f32 && cpu.onednn() != nullptr && shape.in_channels < 64 ? kOneDnn : kDirect;
 }
@@ -53,9 +57,9 @@ std::string name_of(const ConvolutionTask& task) {
 }
 
 size_t prepare(Cpu& cpu, const Convolution& convolution) {
-  return algorithm_for(cpu, convolution.task).prepare(cpu, convolution.task);
+  return algorithm_for(cpu, convolution).prepare(cpu, convolution.task);
 }
 
-void run(Cpu& cpu, const Convolution& convolution) { algorithm_for(cpu, convolution.task).run(cpu, convolution); }
+void run(Cpu& cpu, const Convolution& convolution) { algorithm_for(cpu, convolution).run(cpu, convolution); }
 
 }  // namespace holdfast::kernels

@@ -2,13 +2,23 @@
 #include "kernels/augment.h"
 #include "kernels/cuda/loops.cuh"
 #include "kernels/cuda/spot_check.h"
+#include "kernels/edges.h"
 #include "kernels/flat.h"
+#include "kernels/importance.h"
 #include "kernels/plain.h"
 
 namespace holdfast::kernels {
 
 template void run(Cuda&, const Augment&);
 template void run(Cuda&, const MeanGrey&);
+
+template void run(Cuda&, const BlurredGrey&);
+template void run(Cuda&, const Resample&);
+template void run(Cuda&, const SobelMagnitude&);
+
+template void run(Cuda&, const AddProduct&);
+template void run(Cuda&, const AnchorPenalty&);
+template void run(Cuda&, const Dot&);
 
 template void run(Cuda&, const MovingAverage&);
 template void run(Cuda&, const Cast&);

@@ -11,9 +11,10 @@
 namespace holdfast {
 namespace {
 
-struct ClueOptions final : MethodOptions {
+struct ClueOptions : MethodOptions {
   Variant variant = Variant::paper;
   int buffer_size = 200;
+  bool replays_labels = false;  // the ablation of Table 2
   double lambda_net = 0.8, lambda_data = 0.1, temperature = 2;
 
   // The paper's values for Digits.
@@ -24,16 +25,15 @@ struct ClueOptions final : MethodOptions {
     momentum = 0.9;
   }
 
-  void declare(OptionList& list) override {
+  void declare(OptionList& list) {
     MethodOptions::declare(list);
     declare_variant(list, variant);
     declare_buffer_size(list, buffer_size);
     list.add("lambda-net", lambda_net, "weight of distillation from the previous network").at_least(0);
     list.add("lambda-data", lambda_data, "weight of the stored-logit term").at_least(0);
-    list.add("temperature", temperature, "of that distillation").above(0);
+    list.add("temperature", temperature, "of the distillation").above(0);
+    list.add("data-loss", replays_labels, {"mse", "ce"}, "hold the memory to its logits, or to its labels");
   }
-
-  std::unique_ptr<Method> build(Context& context) const override;
 };
 
 class Clue final : public Method {
@@ -48,10 +48,8 @@ class Clue final : public Method {
 
   std::vector<std::string_view> terms() const override { return {"ce", "network", "data"}; }
 
-  std::vector<Epoch> schedule(int domain) const override {
-    std::vector<Epoch> epochs = Method::schedule(domain);
-    for (Epoch& epoch : epochs) epoch.cost = domain == 0 ? 1 : 1.3 + 1.0 * options_.buffer_size / options_.batch_size;
-    return epochs;
+  double step_cost(int domain) const override {
+    return domain == 0 ? 1 : 1.3 + 1.0 * options_.buffer_size / options_.batch_size;
   }
 
   Loss step(Step& step, const Batch& batch) override {
@@ -60,8 +58,10 @@ class Clue final : public Method {
     const auto [out, now] = net_.forward(Statistics::batch, x, Pass(x_old, options_.batch_size));
 
     Loss loss;
-    loss.add("ce", 1, label_loss(out.z1, batch));
-    if (old.size() > 0) {
+    loss.add("ce", 1, label_loss(out.z1, batch.labels));
+    if (old.size() > 0 && options_.replays_labels) {
+      loss.add("data", options_.lambda_data, label_loss(now.z1, old.labels));
+    } else if (old.size() > 0) {
       // The paper's squared norm sums over the outputs; the code takes their mean.
       const double outputs = published_ ? 1 : net_.architecture().outputs;
       loss.add("data", options_.lambda_data * outputs, logit_mse(now.z1, old.z1));
@@ -104,10 +104,8 @@ class Clue final : public Method {
   std::optional<ResNet> teacher_;
 };
 
-std::unique_ptr<Method> ClueOptions::build(Context& context) const { return std::make_unique<Clue>(context, *this); }
-
 }  // namespace
 
-std::unique_ptr<MethodOptions> clue_options() { return std::make_unique<ClueOptions>(); }
+MethodRecipe clue_recipe() { return recipe_for<Clue>(ClueOptions()); }
 
 }  // namespace holdfast

@@ -17,49 +17,37 @@ namespace holdfast {
 namespace {
 
 enum class Stage { divergence, adaptation, refinement };
-enum class Sampling { irs, reservoir };
+// The paper's ablations leave out one loss: refinement's, divergence's, replay's or adaptation's.
+enum class Without { none, l1, l2, l3, l4 };
 
-struct DareOptions final : MethodOptions {
+// Table 5's values for iCIFAR-20 and a buffer of 200.
+struct DareOptions : ReplayOptions {
   Variant variant = Variant::paper;
-  int buffer_size = 200, replay_batch_size = 32;
-  double alpha = 0, beta = 0, supcon_weight = 0, supcon_temperature = 0;  // see settle()
+  double alpha = 0.5, beta = 0.1, supcon_weight = 0.08, supcon_temperature = 0.99;
   double divergence_weight = 0.1, adaptation_weight = 1;
-  Sampling sampling = Sampling::irs;
-  double irs_sigma = 4;
+  SamplingOptions sampling{.intermediary = true};
+  Without without = Without::none;
   std::optional<AverageOptions> average;  // DARE++
 
-  void declare(OptionList& list) override {
-    const char* tuned = "the paper's, by --buffer-size";
-    MethodOptions::declare(list);
+  void declare(OptionList& list) {
+    ReplayOptions::declare(list);
     declare_variant(list, variant);
-    declare_buffer_size(list, buffer_size);
-    list.add("replay-batch-size", replay_batch_size, "pictures per draw from the memory").at_least(1);
-    list.add("alpha", alpha, "weight of the stored-logit term").at_least(0).by_default(tuned);
-    list.add("beta", beta, "weight of the stored-label term").at_least(0).by_default(tuned);
-    list.add("supcon-weight", supcon_weight, "weight of the second head's term").at_least(0).by_default(tuned);
-    list.add("supcon-temperature", supcon_temperature, "of the contrastive loss").above(0).by_default(tuned);
+    list.add("alpha", alpha, "weight of the term on logits").at_least(0);
+    list.add("beta", beta, "weight of the stored-label term").at_least(0);
+    list.add("supcon-weight", supcon_weight, "weight of the second head's term").at_least(0);
+    list.add("supcon-temperature", supcon_temperature, "of the contrastive loss").above(0);
     list.add("divergence-weight", divergence_weight, "of the discrepancy while the heads diverge").at_least(0);
     list.add("adaptation-weight", adaptation_weight, "of the discrepancy while the encoder adapts").at_least(0);
-    list.add("sampling", sampling, {"irs", "reservoir"}, "offer the memory batches from mid-domain, or all batches");
-    list.add("irs-sigma", irs_sigma, "width of that middle, in epochs")
-        .above(0)
-        .by_default("0.08 x epochs, at least 1");
+    list.add("without", without, {"none", "L1", "L2", "L3", "L4"},
+             "leave out the loss of refinement, divergence, replay or adaptation");
+    sampling.declare(list);
     if (average) average->declare(list);
   }
 
-  void settle(OptionList& list, int64_t steps_per_epoch) override {
-    // Table 5, iCIFAR-20, for the nearest of its buffer sizes: 50, 100 and 200.
-    const int row = buffer_size < 75 ? 0 : buffer_size < 150 ? 1 : 2;
-    list.suggest("lr", std::array{0.04, 0.03, 0.06}[row]);
-    list.suggest("alpha", std::array{0.3, 0.5, 0.5}[row]);
-    list.suggest("beta", std::array{0.1, 0.1, average ? 0.2 : 0.1}[row]);
-    list.suggest("supcon-weight", std::array{0.05, 0.08, 0.08}[row]);
-    list.suggest("supcon-temperature", std::array{1.2, average ? 1.1 : 1.0, average ? 1.1 : 0.99}[row]);
-    list.suggest("irs-sigma", std::max(1.0, 0.08 * epochs));  // 4 at the paper's 50 epochs
+  void settle(OptionList& list, int64_t steps_per_epoch) const {
+    SamplingOptions::settle(list, epochs);
     if (average) average->settle(list, steps_per_epoch * epochs);
   }
-
-  std::unique_ptr<Method> build(Context& context) const override;
 };
 
 class Dare final : public Method {
@@ -69,11 +57,7 @@ class Dare final : public Method {
         options_(options),
         published_(options.variant == Variant::published),
         memory_(context, options.buffer_size, net_.architecture()) {
-    using Covers = AveragedNetwork::Covers;
-    if (options.average) {
-      average_.emplace(context, net_, *options.average,
-                       published_ ? Covers::parameters : Covers::parameters_and_statistics);
-    }
+    if (options.average) average_.emplace(context, net_, *options.average, published_ && options.replays(context));
     if (published_)
       context.notice(
           "as in the authors' code, the contrastive loss counts every pair as positive, whatever the labels");
@@ -105,20 +89,17 @@ class Dare final : public Method {
     Tensor trained;
     switch (stage) {
       case Stage::divergence:
-        loss.add("discrepancy", -options_.divergence_weight, discrepancy(out.z1, out.z2));
+        if (options_.without != Without::l2)
+          loss.add("discrepancy", -options_.divergence_weight, discrepancy(out.z1, out.z2));
         trained = published_ ? net_.encoder_and_first_head(step) : net_.heads(step);
         break;
       case Stage::adaptation:
-        loss.add("discrepancy", options_.adaptation_weight, discrepancy(out.z1, out.z2));
+        if (options_.without != Without::l4)
+          loss.add("discrepancy", options_.adaptation_weight, discrepancy(out.z1, out.z2));
         trained = net_.encoder(step);
         break;
       case Stage::refinement:
-        loss.add("ce", 1, label_loss(out.z1, batch));
-        if (both_heads_classify()) {
-          loss.add("head2", 1, label_loss(out.z2, batch));
-        } else {
-          loss.add("head2", options_.supcon_weight, contrastive(out.z2, batch.labels));
-        }
+        if (options_.without != Without::l1 || context_.position().domain == 0) add_refinement(out, batch, loss);
         trained = net_.parameters(step);
         break;
     }
@@ -145,17 +126,27 @@ class Dare final : public Method {
     return supcon(z, published_ ? Tensor() : labels, options_.supcon_temperature, options_.supcon_temperature / 0.07);
   }
 
+  void add_refinement(const Outputs& out, const Batch& batch, Loss& loss) const {
+    loss.add("ce", 1, label_loss(out.z1, batch.labels));
+    if (both_heads_classify()) {
+      loss.add("head2", 1, label_loss(out.z2, batch.labels));
+    } else {
+      loss.add("head2", options_.supcon_weight, contrastive(out.z2, batch.labels));
+    }
+  }
+
   // Each of these two runs the network, adds the terms on replayed pictures, and returns the outputs for the batch.
 
   // One draw serves every term, from the second domain on.
   Outputs replay_as_in_paper(Step& step, const Batch& batch, Loss& loss) {
-    const Replay old = memory_.draw(step, "replay", context_.position().domain > 0 ? options_.replay_batch_size : 0);
+    const bool replays = context_.position().domain > 0 && options_.without != Without::l3;
+    const Replay old = memory_.draw(step, "replay", replays ? options_.replay_batch_size : 0);
     const auto [x, x_old] = context_.augment(batch, old);
     const auto [out, now] = net_.forward(Statistics::batch, x, x_old);
     if (old.size() == 0) return out;
     loss.add("consistency", options_.alpha, logit_row_norm(now.z1, old.z1));
     loss.add("consistency", options_.alpha, logit_row_norm(now.z2, old.z2));
-    loss.add("replay_ce", options_.beta, label_loss(now.z1, old));
+    loss.add("replay_ce", options_.beta, label_loss(now.z1, old.labels));
     loss.add("replay_head2", options_.supcon_weight, contrastive(now.z2, old.labels));
     return out;
   }
@@ -165,25 +156,26 @@ class Dare final : public Method {
     const Replay a = memory_.draw(step, "label replay", options_.replay_batch_size);
     const Replay b = memory_.draw(step, "logit replay", options_.replay_batch_size);
     const auto [x, x_a, x_b] = context_.augment(batch, a, b);
+    if (average_ && b.size() > 0) average_->network().forward(Statistics::batch, x_b);  // for its running statistics
+    if (options_.without == Without::l3) return net_.forward(Statistics::batch, x)[0];
     const auto [out, now_a, now_b] = net_.forward(Statistics::batch, x, x_a, x_b);
     if (a.size() == 0) return out;
     const double alpha = stage == Stage::refinement ? options_.alpha : 1;
-    loss.add("replay_ce", options_.beta, label_loss(now_a.z1, a));
-    loss.add("replay_head2", both_heads_classify() ? options_.beta : options_.supcon_weight, label_loss(now_a.z2, a));
+    loss.add("replay_ce", options_.beta, label_loss(now_a.z1, a.labels));
+    loss.add("replay_head2", both_heads_classify() ? options_.beta : options_.supcon_weight,
+             label_loss(now_a.z2, a.labels));
     loss.add("consistency", alpha, logit_mse(now_b.z1, b.z1));
     loss.add("consistency", alpha, logit_mse(now_b.z2, b.z2));
-    if (average_) average_->network().forward(Statistics::batch, x_b);  // only for its running statistics
     return out;
   }
 
-  // Intermediary reservoir sampling: a bell over the epochs, so that stored logits are neither raw nor overfitted.
+  // The code's bell peaks at 1, and counts only in refinement. The paper's is a normal density.
   double offer_probability(Stage stage) const {
-    if (published_ && stage != Stage::refinement) return 0;
-    if (options_.sampling == Sampling::reservoir) return 1;
-    const int epoch = std::min(context_.position().epoch, options_.epochs - 1);
-    const double middle = published_ ? std::floor(options_.epochs / 2.0) : options_.epochs / 2.0;
-    const double bell = std::exp(-std::pow((epoch - middle) / options_.irs_sigma, 2) / 2);
-    return published_ ? bell : bell / (options_.irs_sigma * std::sqrt(2 * std::numbers::pi));
+    const SamplingOptions& sampling = options_.sampling;
+    const int epoch = std::min(context_.position().epoch, options_.epochs - 1), middle = options_.epochs / 2;
+    if (published_) return stage == Stage::refinement ? sampling.bell(epoch - middle) : 0;
+    if (!sampling.intermediary) return 1;
+    return sampling.bell(epoch - options_.epochs / 2.0) / (sampling.sigma * std::sqrt(2 * std::numbers::pi));
   }
 
   DareOptions options_;
@@ -192,16 +184,16 @@ class Dare final : public Method {
   std::optional<AveragedNetwork> average_;
 };
 
-std::unique_ptr<Method> DareOptions::build(Context& context) const { return std::make_unique<Dare>(context, *this); }
-
 }  // namespace
 
-std::unique_ptr<MethodOptions> dare_options() { return std::make_unique<DareOptions>(); }
+MethodRecipe dare_recipe() { return recipe_for<Dare>(DareOptions()); }
 
-std::unique_ptr<MethodOptions> darepp_options() {
-  auto options = std::make_unique<DareOptions>();
-  options->average.emplace();
-  return options;
+MethodRecipe darepp_recipe() {
+  DareOptions defaults;
+  defaults.beta = 0.2;
+  defaults.supcon_temperature = 1.1;
+  defaults.average.emplace();
+  return recipe_for<Dare>(defaults);
 }
 
 }  // namespace holdfast

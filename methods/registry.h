@@ -8,7 +8,7 @@ namespace holdfast {
 struct MethodEntry {
   std::vector<std::string> names;  // its own first, then other spellings
   std::string summary;
-  std::unique_ptr<MethodOptions> (*default_options)();
+  MethodRecipe (*recipe)();
 };
 
 using Registry = std::vector<MethodEntry>;

@@ -1,4 +1,5 @@
-// Fine-tuning on each domain in turn, with nothing against forgetting: the lower bound in both papers.
+// Plain SGD on cross-entropy. On each domain in turn (`sgd`) it is both papers' lower bound; on all of them at once
+// (`joint`), their upper bound.
 #include "methods/common/method.h"
 
 namespace holdfast {
@@ -11,9 +12,7 @@ class FineTuning final : public Method {
   std::vector<std::string_view> terms() const override { return {"ce"}; }
 
   Loss step(Step& step, const Batch& batch) override {
-    const auto [x] = context_.augment(batch);
-    const auto [out] = net_.forward(Statistics::batch, x);
-    const Loss loss = Loss().add("ce", 1, label_loss(out.z1, batch));
+    const Loss loss = Loss().add("ce", 1, cross_entropy_on(batch));
     sgd_.update(gradient(loss, net_.parameters(step)), lr_);
     return loss;
   }
@@ -22,14 +21,9 @@ class FineTuning final : public Method {
   double lr_;
 };
 
-struct SgdOptions final : MethodOptions {
-  std::unique_ptr<Method> build(Context& context) const override {
-    return std::make_unique<FineTuning>(context, *this);
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<MethodOptions> sgd_options() { return std::make_unique<SgdOptions>(); }
+MethodRecipe sgd_recipe() { return recipe_for<FineTuning>(MethodOptions()); }
+MethodRecipe joint_recipe() { return recipe_for<FineTuning>(MethodOptions{.joins_domains = true}); }
 
 }  // namespace holdfast

@@ -34,10 +34,10 @@ holdfast_test_program(host
 
 # One suite for every device; see support/device.h.
 add_executable(test_device support/check_op.cpp support/device_main.cpp
-  kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp kernels/losses_test.cpp
+  kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp kernels/flat_ops_test.cpp kernels/losses_test.cpp
   kernels/optimizer_test.cpp kernels/pooling_test.cpp
   engine/autograd_test.cpp engine/executor_test.cpp engine/plain_ops_test.cpp engine/resnet_test.cpp
-  methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp)
+  methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_training
                                           nlohmann_json::nlohmann_json)
 foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
@@ -56,6 +56,13 @@ elseif(HOLDFAST_HAS_CUDA)
   holdfast_add_test(cudnn_plans.described COMMAND test_cudnn_plans described)
   holdfast_add_test(cudnn_plans.cuda COMMAND test_cudnn_plans gpu)
 endif()
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extending extending)
+holdfast_add_test(example.kernel COMMAND huber_loss)
+holdfast_add_test(example.method COMMAND sh -c [[d=$(mktemp -d) && "$0" data demo out "$d" device cpu width 8 epochs 5 && rm -r "$d"]]
+                  $<TARGET_FILE:feature_distillation>)
+set_tests_properties(example.kernel PROPERTIES PASS_REGULAR_EXPRESSION "centre 2.250")
+set_tests_properties(example.method PROPERTIES PASS_REGULAR_EXPRESSION "last accuracy 0.[6-9]")
 
 holdfast_add_test(layers COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/layers_test.py)
 if(NOT HOLDFAST_SANITIZE)  # the sanitizers cannot start under the memory limits that these set

@@ -23,6 +23,8 @@ class ImagePipeline {
   ImagePipeline(ImageSize size, Normalize normalize, DType dtype)
       : size_(size), normalization_(constants_of(normalize)), dtype_(dtype) {}
 
+  ImagePipeline without_normalization() const { return {size_, Normalize::none, dtype_}; }
+
   // Room for several batches side by side, which the network can then take as one.
   Tensor allocate(Step& step, int64_t rows) const;
   void write(const Tensor& images, const Batch& batch, Augmentation augmentation, Random random) const;

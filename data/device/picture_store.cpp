@@ -2,6 +2,14 @@
 
 namespace holdfast {
 
+Tensor joined_labels(const Batch& first, const Batch& second) {
+  Step& step = first.labels.step();
+  return step.input<int32_t>(first.size() + second.size(), [&](int64_t i) {
+    return i < first.size() ? step.host_values<int32_t>(first.labels)[i]
+                            : step.host_values<int32_t>(second.labels)[i - first.size()];
+  });
+}
+
 PictureStore::PictureStore(Device& device, const Dataset& data, Placement placement) : data_(data) {
   if (placement == Placement::streamed) return;
   const Shape shape{data.rows(), data.size.height, data.size.width, 3};

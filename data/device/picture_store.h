@@ -15,6 +15,9 @@ struct Batch {
   int64_t size() const { return rows.size(); }
 };
 
+// The labels of one batch and then another, as an input of the step.
+Tensor joined_labels(const Batch& first, const Batch& second);
+
 class PictureStore {
  public:
   enum class Placement { automatic, streamed };

@@ -13,6 +13,8 @@ class Sgd {
 
   // Parameters outside the gradient's pieces keep both their value and their velocity.
   void update(const Gradient& gradient, double rate) const;
+  // After an update by the whole gradient `g`: what the parameters lost, over the rate.
+  Tensor last_direction(const Tensor& g) const { return velocity_.exists() ? g.step().tensor(velocity_) : g; }
   void reset_velocity();
 
  private:

@@ -68,6 +68,7 @@ class ResNet {
   Tensor encoder_and_first_head(Step& step) const;
   Tensor running_statistics(Step& step) const { return running_.flat(step); }
 
+  int64_t feature_count() const { return heads_[0].weight.shape[1]; }  // with any padding
   int64_t flat_size() const { return parameters_.size(); }
   int64_t parameter_count() const { return parameters_.count(); }
 

@@ -58,7 +58,7 @@ kernels::BatchNormShape batch_norm_shape(Statistics statistics, const kernels::G
 
 DType filter_dtype(const DeviceInfo& device, DType map_dtype) { return device.is_gpu ? map_dtype : DType::f32; }
 
-Tensor convolution(const Tensor& x, const Tensor& filters, int stride) {
+Tensor convolution(const Tensor& x, const Tensor& filters, int stride, Rounding rounding) {
   using Pass = kernels::ConvolutionPass;
   Step& step = x.step();
   x.require_rank("convolution", 4);
@@ -71,20 +71,17 @@ Tensor convolution(const Tensor& x, const Tensor& filters, int stride) {
   const kernels::ConvolutionShape shape{extent(x, 0),       extent(x, 1), extent(x, 2), extent(x, 3),
                                         extent(filters, 0), kernel,       stride,       x.dtype()};
   const Tensor y = step.temporary({shape.batch, shape.out_height(), shape.out_width(), shape.out_channels}, x.dtype());
-  emit(step, kernels::Convolution{.task = {shape, Pass::forward}, .x = x.in(), .w = filters.in(), .result = y.out()});
+  // Of x, w and y, the one that the pass computes is absent.
+  const auto run = [=](Pass pass, const Tensor& map, const Tensor& w, const Tensor& dy, const Tensor& result) {
+    emit(y.step(),
+         kernels::Convolution{{shape, pass}, map.in(), w.in(), dy.in(), result.out(), rounding == Rounding::least});
+  };
+  run(Pass::forward, x, filters, {}, y);
   step.on_backward(y, {x, filters}, [=](Gradients& grads) {
     const Tensor dy = grads.total(y);
     // Filters first: that is the last use of x, whose memory dx can then take.
-    if (grads.wants(filters)) {
-      emit(y.step(),
-           kernels::Convolution{
-               .task = {shape, Pass::weight_gradient}, .x = x.in(), .y = dy.in(), .result = grads.slot(filters).out()});
-    }
-    if (grads.wants(x)) {
-      emit(y.step(),
-           kernels::Convolution{
-               .task = {shape, Pass::data_gradient}, .w = filters.in(), .y = dy.in(), .result = grads.slot(x).out()});
-    }
+    if (grads.wants(filters)) run(Pass::weight_gradient, x, {}, dy, grads.slot(filters));
+    if (grads.wants(x)) run(Pass::data_gradient, {}, filters, dy, grads.slot(x));
   });
   return y;
 }

@@ -189,9 +189,10 @@ Tensor operator+(const Tensor& x, double shift) {
   return y;
 }
 
+Tensor is_positive(const Tensor& x) { return unary(Unary::Function::is_positive, x); }
+
 Tensor relu(const Tensor& x) {
-  return pointwise(Unary::Function::relu, x,
-                   [](const Tensor& dy, const Tensor& y) { return dy * unary(Unary::Function::is_positive, y); });
+  return pointwise(Unary::Function::relu, x, [](const Tensor& dy, const Tensor& y) { return dy * is_positive(y); });
 }
 
 Tensor exp(const Tensor& x) {

@@ -24,6 +24,7 @@ Tensor operator/(const Tensor& a, const Tensor& b);
 Tensor operator*(double scale, const Tensor& x);
 Tensor operator+(const Tensor& x, double shift);
 
+Tensor is_positive(const Tensor& x);  // 1 or 0, as a constant
 Tensor relu(const Tensor& x);
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);

@@ -6,6 +6,8 @@
 namespace holdfast {
 
 struct AverageOptions {
+  std::string prefix;  // of the options' names, for a method with two averages
+  double speed = 1;    // of its default, against an ordinary average
   double rate = 0.045, decay = 0.999;
 
   void declare(OptionList& list);
@@ -16,10 +18,10 @@ struct AverageOptions {
 
 class AveragedNetwork {
  public:
-  enum class Covers { parameters, parameters_and_statistics };
-
-  AveragedNetwork(Context& context, const ResNet& source, const AverageOptions& options, Covers covers)
-      : context_(context), network_(source.clone()), options_(options), covers_(covers) {}
+  // An average that the method runs on replayed pictures gets its running statistics from those passes. Otherwise they
+  // are averaged too.
+  AveragedNetwork(Context& context, const ResNet& source, const AverageOptions& options, bool has_own_passes)
+      : context_(context), network_(source.clone()), options_(options), has_own_passes_(has_own_passes) {}
 
   const ResNet& network() const { return network_; }
   // After the optimiser's update.
@@ -29,7 +31,7 @@ class AveragedNetwork {
   Context& context_;
   ResNet network_;
   AverageOptions options_;
-  Covers covers_;
+  bool has_own_passes_;
 };
 
 }  // namespace holdfast

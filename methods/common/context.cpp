@@ -43,15 +43,22 @@ Random Context::random(std::string_view purpose, std::string_view detail) {
   return {blueprint_.seed ^ hash_text(detail), purpose, {position_.domain, position_.epoch, position_.batch}};
 }
 
-void Context::augment_into(std::span<Tensor> images, std::span<const Batch* const> batches) {
+void Context::augment_into(std::span<Tensor> images, const ImagePipeline& pipeline,
+                           std::span<const Batch* const> batches) {
   int64_t rows = 0;
   for (const Batch* batch : batches) rows += batch->size();
-  const Tensor all = pipeline_.allocate(batches[0]->rows.step(), rows);
+  const Tensor all = pipeline.allocate(batches[0]->rows.step(), rows);
   rows = 0;
   for (size_t i = 0; i < batches.size(); rows += batches[i++]->size()) {
     images[i] = all.slice({rows, rows + batches[i]->size()});
-    pipeline_.write(images[i], *batches[i], blueprint_.augmentation, random("augment", batches[i]->name));
+    pipeline.write(images[i], *batches[i], blueprint_.augmentation, random("augment", batches[i]->name));
   }
+}
+
+std::vector<int32_t> Context::shuffled_rows() {
+  std::vector<int32_t> rows = data_.domains[position_.domain].train;
+  random("shuffle").shuffle(std::span(rows));
+  return rows;
 }
 
 int64_t Context::usable_rows(int64_t rows, int64_t pass_rows) {

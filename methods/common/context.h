@@ -24,6 +24,7 @@ struct Position {
   int epoch = 0;      // an index into the method's schedule
   int batch = 0;      // within the epoch
   int64_t steps = 0;  // taken before this one, in the whole run
+  int update = 0;     // which of this batch's optimiser steps
 };
 
 class Context {
@@ -51,10 +52,16 @@ class Context {
   // The batches, freshly augmented and side by side, so that the network can take them as one.
   template <class... Batches>
   std::array<Tensor, sizeof...(Batches)> augment(const Batches&... batches) {
+    return augment_with(pipeline_, batches...);
+  }
+  template <class... Batches>
+  std::array<Tensor, sizeof...(Batches)> augment_with(const ImagePipeline& pipeline, const Batches&... batches) {
     std::array<Tensor, sizeof...(Batches)> images;
-    augment_into(images, std::array{static_cast<const Batch*>(&batches)...});
+    augment_into(images, pipeline, std::array{static_cast<const Batch*>(&batches)...});
     return images;
   }
+  // The current domain's training pictures.
+  std::vector<int32_t> shuffled_rows();
 
   // How many of `rows` pictures can be trained on in passes of `pass_rows`. A last pass of one picture is dropped, with
   // a notice, where it would leave BatchNorm a single value per channel.
@@ -62,7 +69,7 @@ class Context {
   void notice(const std::string& text) const { notice_(text); }
 
  private:
-  void augment_into(std::span<Tensor> images, std::span<const Batch* const> batches);
+  void augment_into(std::span<Tensor> images, const ImagePipeline& pipeline, std::span<const Batch* const> batches);
 
   Runtime& runtime_;
   const Dataset& data_;

@@ -14,6 +14,16 @@ void MethodOptions::declare(OptionList& list) {
   list.add("class-weights", balance_classes, {"none", "balanced"}, "make every class count equally in cross-entropy");
 }
 
+void declare_buffer_size(OptionList& list, int& buffer_size) {
+  list.add("buffer-size", buffer_size, "pictures that the replay memory holds").at_least(0);
+}
+
+void ReplayOptions::declare(OptionList& list) {
+  MethodOptions::declare(list);
+  declare_buffer_size(list, buffer_size);
+  list.add("replay-batch-size", replay_batch_size, "pictures per draw from the memory").at_least(1);
+}
+
 Method::Method(Context& context, const MethodOptions& options, int heads)
     : context_(context),
       net_(context.make_network(heads)),
@@ -28,22 +38,30 @@ void Method::begin_domain() {
   for (const int32_t row : data.domains[context_.position().domain].train) ++class_counts_[data.labels[row]];
 }
 
-Tensor Method::label_loss(const Tensor& z, const Batch& batch) const {
-  if (class_counts_.empty()) return cross_entropy(z, batch.labels);
+Tensor Method::label_loss(const Tensor& z, const Tensor& labels) const {
+  if (class_counts_.empty()) return cross_entropy(z, labels);
   Step& step = z.step();
-  const Tensor weights = step.reserve_input({batch.size(), 1}, DType::f32);
-  const auto labels = step.host_values<int32_t>(batch.labels);
+  const Tensor weights = step.reserve_input({labels.size(), 1}, DType::f32);
+  const auto values = step.host_values<int32_t>(labels);
   const auto weight_of = [&](int32_t label) { return 1.0 / static_cast<double>(class_counts_[label]); };
   double total = 0;
-  for (const int32_t label : labels) total += weight_of(label);
-  std::transform(labels.begin(), labels.end(), step.host_values<float>(weights).begin(),
+  for (const int32_t label : values) total += weight_of(label);
+  std::transform(values.begin(), values.end(), step.host_values<float>(weights).begin(),
                  [&](int32_t label) { return -weight_of(label) / total; });
-  return sum(weights * pick(log_softmax(z), batch.labels));
+  return sum(weights * pick(log_softmax(z), labels));
 }
 
-std::vector<Epoch> Method::schedule(int /*domain*/) const {
+Tensor Method::cross_entropy_on(const Batch& batch) const {
+  return label_loss(net_.forward(Statistics::batch, context_.augment(batch)[0])[0].z1, batch.labels);
+}
+
+Buffer Method::per_parameter_state() const {
+  return {context_.device(), {net_.flat_size()}, DType::f32, {"the method's state", "lower --width"}};
+}
+
+std::vector<Epoch> Method::schedule(int domain) const {
   std::vector<Epoch> epochs(epochs_);
-  for (int number = 0; number < epochs_; ++number) epochs[number].number = number;
+  for (int number = 0; number < epochs_; ++number) epochs[number] = {.number = number, .cost = step_cost(domain)};
   return epochs;
 }
 

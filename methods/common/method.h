@@ -15,18 +15,44 @@ class Method;
 enum class Variant { paper, published };
 void declare_variant(OptionList& list, Variant& variant);
 
-// A method's options extend these, and know how to build it.
+// A method's options extend these, hiding declare() and, if need be, settle().
 struct MethodOptions {
   int epochs = 50, batch_size = 32;
   double lr = 0.06, momentum = 0;
   bool balance_classes = false;
+  bool joins_domains = false;  // it is given all domains as one
 
-  virtual ~MethodOptions() = default;
-  virtual void declare(OptionList& list);
-  // Suggests the defaults that depend on other options, or on how many steps an epoch of the first domain has.
-  virtual void settle(OptionList& /*list*/, int64_t /*steps_per_epoch*/) {}
-  virtual std::unique_ptr<Method> build(Context& context) const = 0;
+  void declare(OptionList& list);
+  // Suggests the defaults that depend on how many steps an epoch of the first domain has.
+  void settle(OptionList& /*list*/, int64_t /*steps_per_epoch*/) const {}
 };
+
+struct ReplayOptions : MethodOptions {
+  int buffer_size = 200, replay_batch_size = 32;
+
+  void declare(OptionList& list);
+  // Whether a draw can ever have rows.
+  bool replays(Context& context) const {
+    return context.usable_rows(std::min(buffer_size, replay_batch_size), replay_batch_size) > 0;
+  }
+};
+void declare_buffer_size(OptionList& list, int& buffer_size);
+
+// One set of a method's options, and how to build the method from them.
+struct MethodRecipe {
+  std::shared_ptr<const MethodOptions> options;
+  std::function<void(OptionList&)> declare;
+  std::function<void(OptionList&, int64_t steps_per_epoch)> settle;
+  std::function<std::unique_ptr<Method>(Context&)> build;
+};
+
+template <class Built, class Options>
+MethodRecipe recipe_for(const Options& defaults) {
+  const auto options = std::make_shared<Options>(defaults);
+  return {options, [options](OptionList& list) { options->declare(list); },
+          [options](OptionList& list, int64_t steps_per_epoch) { options->settle(list, steps_per_epoch); },
+          [options](Context& context) { return std::make_unique<Built>(context, *options); }};
+}
 
 struct Epoch {
   int number;
@@ -41,6 +67,10 @@ class Method {
   // The names that step() may give its loss's terms.
   virtual std::vector<std::string_view> terms() const = 0;
   virtual std::vector<Epoch> schedule(int domain) const;
+  // For the default schedule; see Epoch::cost.
+  virtual double step_cost(int /*domain*/) const { return 1; }
+  // step() is called this often for each batch.
+  virtual int updates_per_batch(int /*domain*/) const { return 1; }
   virtual void begin_domain();
   virtual Loss step(Step& step, const Batch& batch) = 0;
   // After a domain's last step and before evaluation.
@@ -55,7 +85,11 @@ class Method {
 
   // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which a picture weighs one
   // over its class's count among the training pictures of the domains so far.
-  Tensor label_loss(const Tensor& z, const Batch& batch) const;
+  Tensor label_loss(const Tensor& z, const Tensor& labels) const;
+  // That loss, for a pass of its own over the augmented batch.
+  Tensor cross_entropy_on(const Batch& batch) const;
+  // Zeros, one for each of the flat parameters.
+  Buffer per_parameter_state() const;
 
   Context& context_;
   ResNet net_;

@@ -5,7 +5,12 @@ namespace holdfast {
 QuotaMemory::QuotaMemory(Context& context, int capacity, const Architecture& network)
     : context_(context), slots_(context, capacity, network) {}
 
-void QuotaMemory::admit_current_domain() {
+Replay QuotaMemory::draw(Step& step, std::string_view name, int count) {
+  drawn_ = order_;
+  return slots_.draw(step, name, drawn_, count);
+}
+
+std::vector<int32_t> QuotaMemory::admit_current_domain() {
   Random random = context_.random("quota");
   const size_t share = slots_.capacity() / (group_sizes_.size() + 1);
 
@@ -24,9 +29,8 @@ void QuotaMemory::admit_current_domain() {
   }
   order_ = std::move(kept);
 
-  std::vector<int32_t> rows = context_.data().domains[context_.position().domain].train;
+  std::vector<int32_t> rows = context_.shuffled_rows();
   const size_t count = std::min(rows.size(), slots_.capacity() - group_sizes_.size() * share);
-  random.choose(std::span(rows), count);
   for (int32_t slot = 0, end = static_cast<int32_t>(order_.size() + count); std::ssize(order_) < end; ++slot) {
     if (!taken[slot]) order_.push_back(slot);
   }
@@ -40,6 +44,7 @@ void QuotaMemory::admit_current_domain() {
                           context_.pictures().batch(step, std::span(rows).subspan(first, some)));
     context_.executor().submit();
   }
+  return rows;
 }
 
 }  // namespace holdfast

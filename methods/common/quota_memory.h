@@ -14,14 +14,17 @@ class QuotaMemory {
   std::span<const int32_t> order() const { return order_; }
   std::span<const int32_t> newest() const { return order().last(group_sizes_.back()); }
 
+  Replay draw(Step& step, std::string_view name, int count);
+
   // With k domains, each earlier one keeps a uniform sample of at most capacity / k, and the current one takes up to
-  // the remainder. Its pictures are stored; their logits are the caller's to write.
-  void admit_current_domain();
+  // the remainder. Its pictures are stored; their logits are the caller's to write. Returns the domain's rows,
+  // shuffled, of which the first are the ones in newest().
+  std::vector<int32_t> admit_current_domain();
 
  private:
   Context& context_;
   ReplaySlots slots_;
-  std::vector<int32_t> order_;
+  std::vector<int32_t> order_, drawn_;
   std::vector<size_t> group_sizes_;
 };
 

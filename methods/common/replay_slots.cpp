@@ -13,14 +13,10 @@ Tensor feed(Step& step, std::span<const int32_t> slots) {
 
 }  // namespace
 
-void declare_buffer_size(OptionList& list, int& buffer_size) {
-  list.add("buffer-size", buffer_size, "pictures that the replay memory holds").at_least(0);
-}
-
-ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& network) {
+ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& network) : context_(context) {
   const ImageSize size = context.data().size;
   pixels_ = Buffer(context.device(), {capacity, size.height, size.width, 3}, DType::u8, kPurpose);
-  z1_ = Buffer(context.device(), {capacity, network.outputs}, DType::f32, kPurpose);
+  if (network.heads > 0) z1_ = Buffer(context.device(), {capacity, network.outputs}, DType::f32, kPurpose);
   if (network.heads > 1) z2_ = Buffer(context.device(), z1_.shape(), DType::f32, kPurpose);
   labels_.resize(capacity);
 }
@@ -34,6 +30,12 @@ Replay ReplaySlots::read(Step& step, std::string_view name, std::span<const int3
   return {{name, step.tensor(pixels_), rows, labels}, logits(z1_), logits(z2_)};
 }
 
+Replay ReplaySlots::draw(Step& step, std::string_view name, std::span<int32_t> filled, int count) const {
+  const int64_t rows = context_.usable_rows(std::min<int64_t>(count, std::ssize(filled)), std::max(count, 1));
+  context_.random("draw", name).choose(filled, rows);
+  return read(step, name, filled.first(rows));
+}
+
 void ReplaySlots::write_pictures(std::span<const int32_t> slots, const Batch& batch) {
   Step& step = batch.rows.step();
   put_rows(step.tensor(pixels_), feed(step, slots), batch.pixels, batch.rows);
@@ -44,6 +46,7 @@ void ReplaySlots::write_pictures(std::span<const int32_t> slots, const Batch& ba
 }
 
 void ReplaySlots::write_logits(std::span<const int32_t> slots, const Outputs& outputs) {
+  if (!z1_.exists()) return;
   Step& step = outputs.z1.step();
   const Tensor rows = feed(step, slots);
   put_rows(step.tensor(z1_), rows, outputs.z1);

@@ -10,7 +10,8 @@ struct Replay : Batch {
   Tensor z1, z2;  // as stored
 };
 
-void declare_buffer_size(OptionList& list, int& buffer_size);
+// For a memory of pictures and labels alone.
+constexpr Architecture kNoLogits{.heads = 0};
 
 class ReplaySlots {
  public:
@@ -21,11 +22,14 @@ class ReplaySlots {
 
   int capacity() const { return static_cast<int>(labels_.size()); }
   Replay read(Step& step, std::string_view name, std::span<const int32_t> slots) const;
+  // min(count, their number) of these slots, uniformly without replacement. It reorders them.
+  Replay draw(Step& step, std::string_view name, std::span<int32_t> filled, int count) const;
   // Row i goes to slots[i], or nowhere for kSkip.
   void write_pictures(std::span<const int32_t> slots, const Batch& batch);
   void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
 
  private:
+  Context& context_;
   std::vector<int32_t> labels_;
   Buffer pixels_, z1_, z2_;
 };

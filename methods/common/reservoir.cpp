@@ -1,8 +1,22 @@
 #include "methods/common/reservoir.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace holdfast {
+
+void SamplingOptions::declare(OptionList& list) {
+  list.add("sampling", intermediary, {"reservoir", "irs"}, "offer the memory all batches, or those from mid-domain");
+  list.add("irs-sigma", sigma, "width of that middle, in epochs").above(0).by_default("0.08 x epochs, at least 1");
+}
+
+void SamplingOptions::settle(OptionList& list, int epochs) {
+  list.suggest("irs-sigma", std::max(1.0, 0.08 * epochs));  // 4 at the paper's 50 epochs
+}
+
+double SamplingOptions::bell(double epochs_from_middle) const {
+  return intermediary ? std::exp(-std::pow(epochs_from_middle / sigma, 2) / 2) : 1;
+}
 
 Reservoir::Reservoir(Context& context, int capacity, const Architecture& network)
     : context_(context), slots_(context, capacity, network) {
@@ -10,11 +24,9 @@ Reservoir::Reservoir(Context& context, int capacity, const Architecture& network
 }
 
 Replay Reservoir::draw(Step& step, std::string_view name, int count) {
-  const int64_t rows = context_.usable_rows(std::min<int64_t>(count, size()), std::max(count, 1));
   chosen_.resize(size());
   std::iota(chosen_.begin(), chosen_.end(), 0);
-  context_.random("draw", name).choose(std::span(chosen_), rows);
-  return slots_.read(step, name, std::span(chosen_).first(rows));
+  return slots_.draw(step, name, chosen_, count);
 }
 
 void Reservoir::offer(const Batch& batch, const Outputs& outputs) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "data/downloads.h"
 #include "kernels/common/error.h"
 #include "methods/training/model_file.h"
 
@@ -27,8 +28,8 @@ std::vector<std::string> methods_with(const Registry& registry, std::string_view
   std::vector<std::string> names;
   for (const MethodEntry& entry : registry) {
     OptionList list;
-    const auto defaults = entry.default_options();
-    defaults->declare(list);
+    const MethodRecipe defaults = entry.recipe();
+    defaults.declare(list);
     if (list.has(option)) names.push_back(entry.names[0]);
   }
   return names;
@@ -40,9 +41,9 @@ LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(
                              const Registry& registry) {
   const MethodEntry& entry = find_method(registry, settings.contains("method") ? settings.at("method") : method_name);
   method_name = entry.names[0];
-  method = entry.default_options();
+  method = entry.recipe();
   if (declare_more) declare_more(options);
-  declare(registry);
+  declare();
   for (const auto& [name, text] : settings) {
     if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(registry, name);
         !users.empty()) {
@@ -51,31 +52,48 @@ LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(
     }
     options.set(name, text);
   }
+  if (preset != nullptr) apply_preset(*preset, options);
+  method_values = apply_method_values(preset, method_name, options);
 }
 
-void LearnerConfig::declare(const Registry& registry) {
+void LearnerConfig::declare() {
   options.add(
-      "method", fmt::format("{}", fmt::join(names_in(registry), "|")), "how to learn without forgetting",
-      [](std::string_view) { return true; }, [this] { return method_name; });
+      "method", "NAME", "how to learn without forgetting", [](std::string_view) { return true; },
+      [this] { return method_name; });
+  std::string preset_names;
+  for (const Preset& known : presets()) preset_names += (preset_names.empty() ? "" : "|") + known.name;
+  const auto choose_preset = [this](std::string_view name) {
+    for (const Preset& known : presets()) preset = known.name == name ? &known : preset;
+    return preset != nullptr;
+  };
+  options
+      .add("preset", preset_names, "a benchmark as its authors ran it", choose_preset,
+           [this] { return preset != nullptr ? preset->name : ""; })
+      .by_default("none");
   options.add("augment", blueprint.augmentation, {"none", "crop", "crop-flip", "jitter"}, "of training pictures");
   options.add("normalize", blueprint.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
       .by_default("none, or what the --init weights expect");
-  options.add("init", init, "safetensors file of starting weights, under torchvision's names")
-      .by_default("random weights");
+  options.add("init", init, "safetensors file of starting weights, under torchvision's names, or 'random'")
+      .by_default("random, or ImageNet's in CLUE's presets");
   options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
   options.add("width", blueprint.architecture.width, "channels of ResNet-18's first stage").at_least(1).at_most(2048);
   options.add("stem", blueprint.architecture.stem, {"small", "imagenet"}, "3x3, or 7x7 with stride 2 and a max-pool");
   options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
   runtime.declare(options);
   options.add("pictures", blueprint.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
-  method->declare(options);
+  method.declare(options);
 }
 
 void LearnerConfig::read_initial_weights() {
-  if (init.empty()) {
-    if (options.given("init")) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
-    return;
+  if (!options.given("init") && preset != nullptr && preset->starts_from_imagenet) {
+    init = download_path("resnet18");
+    if (!std::filesystem::exists(init)) {
+      fail(ErrorKind::data, "--preset {} starts from ImageNet weights; run `holdfast get resnet18`, or give --init",
+           preset->name);
+    }
   }
+  if (init.empty()) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
+  if (init == "random") return;
   blueprint.weights = TensorFile::read(model_file_in(init));
   const Architecture found = Architecture::of(blueprint.weights), asked = blueprint.architecture;
   if (options.given("width") && asked.width != found.width) {
@@ -106,10 +124,10 @@ void LearnerConfig::choose_head(int classes, const Context::Notice& notice) {
 
 Blueprint LearnerConfig::settle(const Dataset& data, const Context::Notice& notice) {
   choose_head(static_cast<int>(data.classes.size()), notice);
-  if (blueprint.architecture.fewest_rows(data.size.height, data.size.width) > method->batch_size) {
+  if (blueprint.architecture.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
     fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
   }
-  method->settle(options, ceil_div(std::ssize(data.domains[0].train), method->batch_size));
+  method.settle(options, ceil_div(std::ssize(data.domains[0].train), method.options->batch_size));
   blueprint.seed = seed;
   return std::move(blueprint);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "methods/registry.h"
+#include "methods/training/presets.h"
 
 namespace holdfast {
 
@@ -24,16 +25,18 @@ class LearnerConfig {
   enum class Head { classes, keep };
 
   std::string method_name = "dare";
-  std::unique_ptr<MethodOptions> method;
+  MethodRecipe method;
+  const Preset* preset = nullptr;
+  std::string method_values;  // in words, where the method's values came from
   RuntimeOptions runtime;
   Blueprint blueprint;
   int64_t seed = 0;
-  std::string init;
+  std::string init = "random";
   Head head = Head::classes;
   OptionList options;
 
  private:
-  void declare(const Registry& registry);
+  void declare();
   void choose_head(int classes, const Context::Notice& notice);
 };
 

@@ -7,16 +7,16 @@
 
 namespace holdfast {
 
-Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodOptions& options,
+Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodRecipe& recipe,
                  Observer observer)
     : observer_(std::move(observer)),
       context_(runtime, data, std::move(blueprint), observer_.notice),
-      method_(options.build(context_)),
-      batch_size_(options.batch_size),
+      method_(recipe.build(context_)),
+      batch_size_(recipe.options->batch_size),
       term_names_(method_->terms()),
       term_values_(term_names_.size()) {}
 
-int64_t Learner::steps_per_epoch(int domain) {
+int64_t Learner::batches_per_epoch(int domain) {
   return ceil_div(context_.usable_rows(std::ssize(context_.data().domains[domain].train), batch_size_), batch_size_);
 }
 
@@ -30,24 +30,26 @@ size_t Learner::begin_domain(int domain) {
 
 void Learner::begin_epoch(size_t epoch) {
   context_.move_to({position().domain, static_cast<int>(epoch), 0, position().steps});
-  order_ = context_.data().domains[position().domain].train;
-  context_.random("shuffle").shuffle(std::span(order_));
+  order_ = context_.shuffled_rows();
   order_.resize(context_.usable_rows(std::ssize(order_), batch_size_));
 }
 
 int64_t Learner::advance() {
-  const Position now = position();
-  const int64_t first = int64_t{now.batch} * batch_size_,
-                count = std::min<int64_t>(batch_size_, std::ssize(order_) - first);
+  Position now = position();
+  const int64_t first = int64_t{now.batch} * batch_size_;
+  const int64_t count = std::min<int64_t>(batch_size_, std::ssize(order_) - first);
   if (count <= 0) return 0;
   Executor& executor = context_.executor();
-  if (executor.uncollected() == Executor::kDepth) collect();
-
-  Step& step = executor.begin();
-  report(step, method_->step(step, context_.pictures().batch(step, std::span(order_).subspan(first, count))));
-  executor.submit();
-  context_.move_to({now.domain, now.epoch, now.batch + 1, now.steps + 1});
-  if (!executor.device().info().is_gpu) collect();  // it is there already
+  for (const int updates = method_->updates_per_batch(now.domain); now.update < updates;) {
+    if (executor.uncollected() == Executor::kDepth) collect();
+    Step& step = executor.begin();
+    report(step, method_->step(step, context_.pictures().batch(step, std::span(order_).subspan(first, count))));
+    executor.submit();
+    ++now.update, ++now.steps;
+    context_.move_to(now);
+    if (!executor.device().info().is_gpu) collect();  // it is there already
+  }
+  context_.move_to({now.domain, now.epoch, now.batch + 1, now.steps});
   return count;
 }
 
@@ -97,9 +99,8 @@ Inference Learner::inference() const {
   return {context_.executor(), method_->evaluated(), context_.pipeline(), context_.pictures()};
 }
 
-Score Learner::score(int domain) const {
+Score Learner::score(std::span<const int32_t> rows) const {
   const Dataset& data = context_.data();
-  const std::vector<int32_t>& rows = data.domains[domain].test;
   const int64_t batch_rows =
       Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
   Score score{std::vector<int64_t>(data.classes.size()), std::vector<int64_t>(data.classes.size())};

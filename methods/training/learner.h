@@ -33,25 +33,25 @@ class Learner {
   };
 
   // `runtime` and `data` must outlive it.
-  Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodOptions& options, Observer observer);
+  Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodRecipe& recipe, Observer observer);
 
   const Method& method() const { return *method_; }
   const Position& position() const { return context_.position(); }
-  int64_t steps_per_epoch(int domain);
+  int64_t batches_per_epoch(int domain);
 
   // Returns how many epochs the domain has.
   size_t begin_domain(int domain);
   void begin_epoch(size_t epoch);
   const Epoch& epoch() const { return schedule_[position().epoch]; }
-  // Takes one step, and returns how many new pictures it had: 0 once the epoch is over.
+  // Learns from one batch, and returns how many pictures it had: 0 once the epoch is over.
   int64_t advance();
   // Waits for the steps taken so far. Throws, as advance() may, if a loss was not finite.
   void finish_steps();
   void end_domain();
 
   Inference inference() const;
-  // Of the evaluated network, on the domain's test pictures.
-  Score score(int domain) const;
+  // Of the evaluated network, on these pictures.
+  Score score(std::span<const int32_t> rows) const;
 
  private:
   struct Pending {

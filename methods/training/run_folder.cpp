@@ -36,6 +36,12 @@ AccuracyMatrix Results::matrix(double (Score::*measure)() const) const {
   return rows;
 }
 
+Metrics Results::metrics(double (Score::*measure)() const) const {
+  const AccuracyMatrix rows = matrix(measure);
+  if (lessons.size() == domains.size()) return Metrics::of(rows);
+  return {std::accumulate(rows[0].begin(), rows[0].end(), 0.0) / static_cast<double>(domains.size())};
+}
+
 void RunFolder::require_unused(const fs::path& folder) {
   std::error_code unreadable;
   for (const char* name : {kResultsName, kLogName, kModelFileName}) {
@@ -97,17 +103,17 @@ void RunFolder::write(const Results& results) {
       recall.back().push_back(or_null(score.recall(label)));
   }
   const auto square = [&](Json matrix) {
-    while (matrix.size() < results.domains.size()) matrix.push_back(std::vector<Json>(results.domains.size()));
+    while (matrix.size() < results.lessons.size()) matrix.push_back(std::vector<Json>(results.domains.size()));
     return matrix;
   };
-  const Metrics metrics = Metrics::of(results.matrix());
+  const Metrics metrics = results.metrics();
   const Json json = {{"format", kResultsFormat},
                      {"version", HOLDFAST_VERSION},
                      {"method", results.method},
                      {"options", options},
                      {"domains", results.domains},
                      {"classes", results.classes},
-                     {"domains_learnt", results.scores.size()},
+                     {"domains_learnt", results.scores.size() * results.domains.size() / results.lessons.size()},
                      {"accuracy_matrix", square(results.matrix())},
                      {"last_accuracy", metrics.last_accuracy},
                      {"bwt", or_null(metrics.backward_transfer)},

@@ -11,12 +11,14 @@ struct Results {
   std::string method;
   std::vector<std::pair<std::string, Option::Value>> options;
   std::vector<std::string> domains, classes;
-  std::vector<std::vector<Score>> scores;  // on every domain, after each domain learnt so far
+  std::vector<std::string> lessons;        // what is learnt in turn: the domains, or all of them as one
+  std::vector<std::vector<Score>> scores;  // on every domain, after each lesson so far
   int64_t parameters = 0;
   std::string device;
   double seconds = 0;
 
   AccuracyMatrix matrix(double (Score::*measure)() const = &Score::accuracy) const;
+  Metrics metrics(double (Score::*measure)() const = &Score::accuracy) const;
 };
 
 class RunFolder {

@@ -15,6 +15,7 @@ namespace {
 const Settings kDemoDefaults = {{"width", "16"}, {"epochs", "12"}, {"batch-size", "32"}};
 
 Dataset load(TrainOptions& run, LearnerConfig& config, const TrainObserver& observer) {
+  if (config.preset != nullptr) run.data.benchmark = config.preset->name;
   run.data.seed = config.seed;
   run.data.threads = config.runtime.threads;
   if (config.blueprint.architecture.stem == Stem::imagenet) run.data.largest_side = 224;
@@ -25,7 +26,7 @@ Dataset load(TrainOptions& run, LearnerConfig& config, const TrainObserver& obse
   return data;
 }
 
-Results empty_results(const LearnerConfig& config, const Dataset& data, const Learner& learner,
+Results empty_results(const LearnerConfig& config, const Dataset& data, const Dataset& lessons, const Learner& learner,
                       const Runtime& runtime) {
   Results results{.method = config.method_name,
                   .classes = data.classes,
@@ -33,6 +34,7 @@ Results empty_results(const LearnerConfig& config, const Dataset& data, const Le
                   .device = runtime.describe()};
   for (const Option& option : config.options.options()) results.options.emplace_back(option.name, option.get());
   for (const Domain& domain : data.domains) results.domains.push_back(domain.name);
+  for (const Domain& lesson : lessons.domains) results.lessons.push_back(lesson.name);
   return results;
 }
 
@@ -43,7 +45,7 @@ double announce(const LearnerConfig& config, const Dataset& data, Learner& learn
   size_t train_count = 0, test_count = 0;
   double work = 0;
   for (int domain = 0; domain < std::ssize(data.domains); ++domain) {
-    const int64_t per_epoch = learner.steps_per_epoch(domain);
+    const int64_t per_epoch = learner.batches_per_epoch(domain);
     if (per_epoch == 0) {
       fail(ErrorKind::data, "the domain {} has one training picture, too few at this --image-size",
            data.domains[domain].name);
@@ -51,7 +53,7 @@ double announce(const LearnerConfig& config, const Dataset& data, Learner& learn
     train_count += data.domains[domain].train.size();
     test_count += data.domains[domain].test.size();
     for (const Epoch& epoch : learner.method().schedule(domain)) {
-      steps += per_epoch;
+      steps += per_epoch * learner.method().updates_per_batch(domain);
       work += static_cast<double>(per_epoch) * epoch.cost;
     }
   }
@@ -59,18 +61,33 @@ double announce(const LearnerConfig& config, const Dataset& data, Learner& learn
   observer.plan(fmt::format("data:    {} classes in {}; {} training and {} test pictures of {}", data.classes.size(),
                             fmt::join(results.domains, ", "), train_count, test_count, to_string(data.size)));
   observer.plan(fmt::format("method:  {}; {} epochs a domain in batches of {}, {} steps in all",
-                            config.describe_method(), config.method->epochs, config.method->batch_size, steps));
+                            config.describe_method(), config.method.options->epochs, config.method.options->batch_size,
+                            steps));
+  if (config.preset != nullptr)
+    observer.plan(fmt::format("preset:  {}; values are {}", config.preset->name, config.method_values));
   observer.plan(fmt::format("network: ResNet-18 of width {} with the {} stem, from {}", network.width,
                             network.stem == Stem::small ? "small" : "imagenet",
-                            config.init.empty() ? "random weights" : config.init));
+                            config.init == "random" ? "random weights" : config.init));
   observer.plan("device:  " + results.device);
   return work;
 }
 
 }  // namespace
 
+Dataset lessons_of(Dataset data, const MethodOptions& method) {
+  if (!method.joins_domains) return data;
+  Domain all{"all domains"};
+  for (const Domain& domain : data.domains) {
+    all.train.insert(all.train.end(), domain.train.begin(), domain.train.end());
+    all.test.insert(all.test.end(), domain.test.begin(), domain.test.end());
+  }
+  data.domains = {all};
+  return data;
+}
+
 void TrainOptions::declare(OptionList& list) {
-  list.add("data", data.source, "the data set, or 'demo' for generated pictures").by_default("none: required");
+  list.add("data", data.source, "the data set, or 'demo' for generated pictures")
+      .by_default("required, unless a preset's was fetched");
   list.add("out", out, "the run folder to create").by_default("none: required");
   declare_data_options(list, data);
 }
@@ -80,7 +97,8 @@ Results train(const Settings& settings, const TrainObserver& observer, const Reg
   TrainOptions run;
   LearnerConfig config(
       settings, [&](OptionList& list) { run.declare(list); }, registry);
-  if (run.data.source.empty()) fail(ErrorKind::usage, "--data is required: a data set, or 'demo'");
+  if (run.data.source.empty() && config.preset == nullptr)
+    fail(ErrorKind::usage, "--data is required: a data set, or 'demo'");
   if (run.out.empty()) fail(ErrorKind::usage, "--out is required: the folder for the model and its results");
   RunFolder::require_unused(run.out);
   if (run.data.source == "demo") {
@@ -91,18 +109,18 @@ Results train(const Settings& settings, const TrainObserver& observer, const Reg
   config.runtime.device = runtime.device().info().name;
   config.options.set("precision", name_of(runtime.dtype()));
 
-  const Dataset data = load(run, config, observer);
+  const Dataset data = load(run, config, observer), lessons = lessons_of(data, *config.method.options);
   const ModelInfo model{data.classes, data.size, config.blueprint.normalize};
   std::optional<RunFolder> folder;
-  Learner learner(runtime, data, config.settle(data, observer.notice), *config.method,
+  Learner learner(runtime, lessons, config.settle(lessons, observer.notice), config.method,
                   {observer.notice, [&](const StepRecord& record) { folder->append(record); }});
-  Results results = empty_results(config, data, learner, runtime);
-  const double work = announce(config, data, learner, results, observer);
+  Results results = empty_results(config, data, lessons, learner, runtime);
+  const double work = announce(config, lessons, learner, results, observer);
   folder.emplace(run.out, learner.method().terms());
 
-  Progress progress{.domain_count = static_cast<int>(data.domains.size())};
+  Progress progress{.domain_count = static_cast<int>(lessons.domains.size())};
   for (int& domain = progress.domain_index; domain < progress.domain_count; ++domain) {
-    progress.domain = data.domains[domain].name;
+    progress.domain = lessons.domains[domain].name;
     progress.epoch_count = static_cast<int>(learner.begin_domain(domain));
     for (progress.epoch_index = 0; progress.epoch_index < progress.epoch_count; ++progress.epoch_index) {
       learner.begin_epoch(progress.epoch_index);
@@ -118,7 +136,7 @@ Results train(const Settings& settings, const TrainObserver& observer, const Reg
     learner.end_domain();
 
     std::vector<Score>& row = results.scores.emplace_back();
-    for (int tested = 0; tested < progress.domain_count; ++tested) row.push_back(learner.score(tested));
+    for (const Domain& tested : data.domains) row.push_back(learner.score(tested.test));
     save_model(folder->model_path(), learner.method().evaluated(), model);
     results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     folder->write(results);

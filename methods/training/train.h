@@ -31,6 +31,9 @@ struct TrainObserver {
   std::function<void(const Results&)> domain_done = [](const Results&) {};
 };
 
+// What a method is given to learn in turn: the domains, or all of them as one.
+Dataset lessons_of(Dataset data, const MethodOptions& method);
+
 Results train(const Settings& settings, const TrainObserver& observer = {},
               const Registry& registry = builtin_methods());
 

@@ -61,7 +61,10 @@ TEST_CASE("every element of a convolution and its two gradients matches the defi
                                        {6, 23, 16, 32, 16, 3, 2, dtype},   // Winograd, with stride 2
                                        {14, 16, 15, 16, 16, 3, 1, dtype},  // and with several blocks of tiles
 
-                                       {3, 7, 8, 48, 80, 1, 2, dtype}}) {
+                                       {3, 7, 8, 48, 80, 1, 2, dtype},
+                                       {5, 31, 32, pictures, 16, 3, 1, dtype},  // large enough for oneDNN
+                                       {8, 17, 16, 16, 32, 3, 2, dtype},
+                                       {4, 31, 32, 32, 64, 1, 2, dtype}}) {
       check_all_passes(runtime, shape);
     }
   }

@@ -35,7 +35,7 @@ TEST_CASE("SGD takes a gradient in bf16 without rounding the parameters") {
   const Array start = Array::random({40}), slope = Array::random({40}, DType::bf16);
   const Buffer parameters = start.upload(runtime.device()), slopes = slope.upload(runtime.device());
   Step& step = runtime.executor().begin();
-  Sgd(runtime.device(), 40, 0).update({step.tensor(parameters), {{{0, step.tensor(slopes)}}}, 1}, 1e-4);
+  Sgd(runtime.device(), 40, 0).update(Gradient::whole(step.tensor(parameters), step.tensor(slopes)), 1e-4);
   runtime.executor().submit();
   Values want = start.values;
   for (int i = 0; i < 40; ++i) want[i] -= 1e-4 * slope[i];

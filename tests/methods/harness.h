@@ -12,7 +12,7 @@
 namespace holdfast::testing {
 
 inline Dataset golden_data(const std::string& name) {
-  return load_dataset({.source = tests_folder() / "golden" / name});
+  return load_dataset({.source = tests_folder() / "golden" / name, .cache = false});
 }
 
 // Pictures of one grey level each, which is their row; so a test can tell which one it holds.
@@ -34,6 +34,11 @@ inline Dataset numbered_pictures(const std::vector<int>& domain_sizes, int side)
   return data;
 }
 
+inline Settings with(Settings settings, const Settings& changes) {
+  for (const auto& [name, text] : changes) settings[name] = text;
+  return settings;
+}
+
 class Training {
  public:
   Training(const Dataset& data, const Settings& settings, DType dtype = DType::f32,
@@ -42,8 +47,9 @@ class Training {
     config.read_initial_weights();
     const auto notice = [this](const std::string& text) { notices += text + "\n"; };
     losses.reserve(1000);
-    learner.emplace(runtime, data, config.settle(data, notice), *config.method,
-                    Learner::Observer{notice, [this](const StepRecord& record) { losses.push_back(record.loss); }});
+    terms.reserve(1000);
+    learner.emplace(runtime, data, config.settle(data, notice), config.method,
+                    Learner::Observer{notice, [this](const StepRecord& record) { note(record); }});
   }
 
   void learn(int domain) {
@@ -67,9 +73,16 @@ class Training {
   Runtime runtime;
   std::optional<Learner> learner;
   Values losses;
+  std::vector<uint64_t> terms;  // of each step, a bit for each that it had
   std::string notices;
 
  private:
+  void note(const StepRecord& record) {
+    losses.push_back(record.loss);
+    terms.push_back(0);
+    for (size_t i = 0; i < record.terms.size(); ++i) terms.back() |= uint64_t{record.terms[i].has_value()} << i;
+  }
+
   const Dataset& data_;
 };
 

@@ -40,11 +40,6 @@ std::vector<Settings> small_runs() {
   return runs;
 }
 
-Settings with(Settings settings, const Settings& changes) {
-  for (const auto& [name, text] : changes) settings[name] = text;
-  return settings;
-}
-
 std::string name_of(const Settings& settings) { return LearnerConfig(settings).describe_method(); }
 
 // The losses of the whole run, then its final logits.
@@ -56,17 +51,14 @@ Values outcome(const Dataset& data, const Settings& settings) {
 }
 
 // A method from outside the library: one loss term, in plain ops, that turns NaN at a step of our choosing.
-struct FaultyOptions : MethodOptions {
-  struct Faulty : Method {
-    Faulty(Context& context, const MethodOptions& options) : Method(context, options) {}
-    std::vector<std::string_view> terms() const override { return {"fine", "faulty"}; }
-    Loss step(Step& step, const Batch& /*batch*/) override {
-      return Loss()
-          .add("fine", 1, step.scalar(1))
-          .add("faulty", 1, sqrt(step.scalar(context_.position().steps == 11 ? -1 : 4)));
-    }
-  };
-  std::unique_ptr<Method> build(Context& context) const override { return std::make_unique<Faulty>(context, *this); }
+struct Faulty : Method {
+  Faulty(Context& context, const MethodOptions& options) : Method(context, options) {}
+  std::vector<std::string_view> terms() const override { return {"fine", "faulty"}; }
+  Loss step(Step& step, const Batch& /*batch*/) override {
+    return Loss()
+        .add("fine", 1, step.scalar(1))
+        .add("faulty", 1, sqrt(step.scalar(context_.position().steps == 11 ? -1 : 4)));
+  }
 };
 
 }  // namespace
@@ -111,13 +103,29 @@ TEST_CASE("a pass of one picture is left out, with a notice, only where BatchNor
     const Dataset data = numbered_pictures({4, 4}, 8);
     Training training(
         data, with(settings, remembers ? Settings{{"epochs", "1"}, {"buffer-size", "1"}} : Settings{{"epochs", "1"}}));
-    CHECK(training.learn_all().losses.size() == (settings.contains("irs-sigma") ? 3 : 2));
+    CHECK(training.learn_all().learner->batches_per_epoch(1) == 1);
     CHECK(training.notices.find("one picture is left out") != std::string::npos);
   }
   const Dataset larger = numbered_pictures({4}, 9);
   Training training(larger, {{"epochs", "1"}, {"batch-size", "3"}, {"width", "4"}});
   CHECK(training.learn_all().losses.size() == 2);
   CHECK(training.notices.empty());
+}
+
+TEST_CASE("a memory of none, one, less than a batch or more than the data works, with a last batch of one") {
+  if (open_test_device()->info().is_gpu) return;  // which slots are used is the host's business
+  const Dataset data = numbered_pictures({4, 4}, 9);
+  for (const Settings& settings : small_runs()) {
+    if (!settings.contains("buffer-size")) continue;
+    for (const char* size : {"0", "1", "2", "100"}) {
+      INFO(name_of(settings), size);
+      Training training(data, with(settings, {{"buffer-size", size}}));
+      const TensorFile before = training.learner->method().evaluated().save();
+      const TensorFile after = training.learn_all().learner->method().evaluated().save();
+      for (const char* name : {"conv1.weight", "bn1.running_mean"})
+        CHECK(after.at(name).bytes != before.at(name).bytes);
+    }
+  }
 }
 
 TEST_CASE("with no memory, and no teacher, CLUE is plain SGD") {
@@ -144,8 +152,7 @@ TEST_CASE("with balanced weights, uneven classes give the loss of even ones") {
 
 TEST_CASE("a loss that turns NaN stops the run, naming the step and the term") {
   const Dataset data = numbered_pictures({9, 9}, 9);
-  const Registry registry{
-      {{"faulty"}, "", []() -> std::unique_ptr<MethodOptions> { return std::make_unique<FaultyOptions>(); }}};
+  const Registry registry{{{"faulty"}, "", [] { return recipe_for<Faulty>(MethodOptions()); }}};
   Training training(data, {{"method", "faulty"}, {"epochs", "10"}, {"batch-size", "3"}, {"width", "1"}}, DType::f32,
                     registry);
   CHECK_ERROR(training.learn(0), "at step 11 (domain , epoch 3): the loss term 'faulty' is NaN");

@@ -134,6 +134,12 @@ class Training(ProgramTest):
         self.assertAlmostEqual(results["accuracy_matrix"][2][2], (2 * c0 + c1 + 2 * c2) / 5)
         self.assertAlmostEqual(results["balanced_accuracy_matrix"][2][2], (c0 + c1 + c2) / 3)
 
+    def test_joint_learns_all_domains_at_once(self):
+        results = self.train("--method", "joint", "--batch-size", 24)
+        (row,) = results["accuracy_matrix"]
+        self.assertEqual((len(row), len(self.steps()), results["bwt"], results["domains_learnt"]), (3, 3, None, 3))
+        self.assertAlmostEqual(results["last_accuracy"], sum(row) / 3)
+
     def test_replay_cures_most_of_the_forgetting_on_the_demo(self):
         bwt = {}
         for method in ("sgd", "dare"):

@@ -23,11 +23,15 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
   std::map<std::string, std::vector<Use>> uses;
   for (const MethodEntry& entry : builtin_methods()) {
     OptionList list;
-    const auto options = entry.default_options();
-    options->declare(list);
+    const MethodRecipe defaults = entry.recipe();
+    defaults.declare(list);
     for (const Option& option : list.options()) {
       std::vector<Use>& known = uses[option.name];
       if (known.empty()) of_methods.push_back({option.name, option.kind, option.help, "Options of the methods"});
+      std::string& help = std::find_if(of_methods.begin(), of_methods.end(), [&](const Flag& flag) {
+                            return flag.name == option.name;
+                          })->help;
+      if (help.find(option.help) == std::string::npos) help += ", or " + option.help;
       auto same = std::find_if(known.begin(), known.end(),
                                [&](const Use& use) { return use.default_text == option.default_text(); });
       if (same == known.end()) same = known.insert(same, {option.default_text()});
@@ -39,8 +43,11 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
   std::vector<Flag> flags = flags_of(config.options);
   std::erase_if(flags, [&](const Flag& flag) { return uses.contains(flag.name); });
   for (Flag& flag : of_methods) {
-    for (const Use& use : uses[flag.name])
-      flag.help += fmt::format(" [{}: {}]", fmt::join(use.methods, ", "), use.default_text);
+    for (const Use& use : uses[flag.name]) {
+      const bool all = use.methods.size() == builtin_methods().size();
+      flag.help += fmt::format(" [{}{}{}]", all ? "" : fmt::format("{}", fmt::join(use.methods, ", ")), all ? "" : ": ",
+                               use.default_text);
+    }
     flags.push_back(flag);
   }
   return flags;

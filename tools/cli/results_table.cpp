@@ -24,11 +24,12 @@ void print_percentages(std::span<const std::string> rows, std::span<const std::s
   fmt::print("\n");
 }
 
-void print_matrix(const Results& results, const char* measure, const AccuracyMatrix& matrix) {
+void print_matrix(const Results& results, const char* measure, double (Score::*score)() const) {
+  const AccuracyMatrix matrix = results.matrix(score);
   fmt::print("{} in %, on each domain (columns) after learning each (rows)\n", measure);
-  print_percentages(std::span(results.domains).first(matrix.size()), results.domains,
+  print_percentages(std::span(results.lessons).first(matrix.size()), results.domains,
                     [&](size_t row, size_t column) { return matrix[row][column]; });
-  const Metrics metrics = Metrics::of(matrix);
+  const Metrics metrics = results.metrics(score);
   fmt::print("last {} {:.1f}%", measure, 100 * metrics.last_accuracy);
   if (metrics.backward_transfer && metrics.forgetting) {
     fmt::print(", backward transfer {:+.1f} points, forgetting {:.1f}%", 100 * *metrics.backward_transfer,
@@ -40,11 +41,11 @@ void print_matrix(const Results& results, const char* measure, const AccuracyMat
 }  // namespace
 
 void print_results(const Results& results) {
-  print_matrix(results, "accuracy", results.matrix());
+  print_matrix(results, "accuracy", &Score::accuracy);
   const std::vector<Score>& last = results.scores.back();
   if (std::none_of(last.begin(), last.end(), [](const Score& score) { return score.is_uneven(); })) return;
   fmt::print("\nThe classes are uneven, so accuracy favours the large ones; see --class-weights.\n");
-  print_matrix(results, "balanced accuracy", results.matrix(&Score::balanced_accuracy));
+  print_matrix(results, "balanced accuracy", &Score::balanced_accuracy);
   fmt::print("\nrecall in %, of each class (rows) in each domain (columns) at the end\n");
   print_percentages(results.classes, results.domains,
                     [&](size_t label, size_t domain) { return last[domain].recall(label); });

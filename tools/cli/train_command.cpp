@@ -66,38 +66,36 @@ int run_train(const std::vector<std::string>& /*positionals*/, Settings settings
   Console console;
   ProgressDisplay display(console);
   bool training = false;
-  const TrainObserver observer{
-      .loading = console.load_observer(),
-      .notice = [&](const std::string& text) { console.notice(text); },
-      .plan =
-          [&](const std::string& text) {
-            console.line(text);
-            if (!std::exchange(training, true)) stop_gracefully_on_signals();
-          },
-      .progress =
-          [&](const Progress& progress) {
-            display.update(progress);
-            return stop_signal == 0;
-          },
-      .domain_done =
-          [&](const Results& results) {
-            const size_t domain = results.scores.size() - 1;
-            console.line(fmt::format("learnt {}: {:.1f}% on it, {:.1f}% on all so far", results.domains[domain],
-                                     100 * results.scores[domain][domain].accuracy(),
-                                     100 * Metrics::of(results.matrix()).last_accuracy));
-          }};
+  const TrainObserver observer{.loading = console.load_observer(),
+                               .notice = [&](const std::string& text) { console.notice(text); },
+                               .plan =
+                                   [&](const std::string& text) {
+                                     console.line(text);
+                                     if (!std::exchange(training, true)) stop_gracefully_on_signals();
+                                   },
+                               .progress =
+                                   [&](const Progress& progress) {
+                                     display.update(progress);
+                                     return stop_signal == 0;
+                                   },
+                               .domain_done =
+                                   [&](const Results& results) {
+                                     console.line(fmt::format("learnt {}: {:.1f}% on the domains so far",
+                                                              results.lessons[results.scores.size() - 1],
+                                                              100 * results.metrics().last_accuracy));
+                                   }};
   const Results results = train(settings, observer);
 
   if (!results.scores.empty()) print_results(results);
   std::fflush(stdout);
   const std::string& out = settings.at("out");
-  if (results.scores.size() == results.domains.size()) {
+  if (results.scores.size() == results.lessons.size()) {
     console.line(fmt::format("saved in {} after {}", out, format_duration(results.seconds)));
     return 0;
   }
   console.line(results.scores.empty() ? "interrupted in the first domain, so there is no model"
                                       : fmt::format("interrupted; {} has the model as it was after {}", out,
-                                                    results.domains[results.scores.size() - 1]));
+                                                    results.lessons[results.scores.size() - 1]));
   return 128 + stop_signal;
 }
 
@@ -109,17 +107,17 @@ Command train_command() {
   std::string methods = "Methods:\n";
   for (const MethodEntry& entry : builtin_methods())
     methods += fmt::format("  {:12}{}\n", entry.names[0], entry.summary);
-  return {
-      .name = "train",
-      .summary = "Learn a sequence of image domains, and print what was kept of each",
-      .examples = methods +
-                  "\nExamples:\n"
-                  "  holdfast train --data demo --out runs/demo\n"
-                  "  holdfast train --data cameras/ --out runs/a            # cameras/DOMAIN/{train,test}/CLASS/*.jpg\n"
-                  "  holdfast train --data cameras/ --domains day,dusk,night --method clue --epochs 10 --out runs/b\n"
-                  "  holdfast train --data cifar-100-binary --variant published --normalize cifar --out runs/c",
-      .flags = flags,
-      .run = run_train};
+  return {.name = "train",
+          .summary = "Learn a sequence of image domains, and print what was kept of each",
+          .examples =
+              methods +
+              "\nExamples:\n"
+              "  holdfast train --data demo --out runs/demo\n"
+              "  holdfast train --data cameras/ --out runs/a            # cameras/DOMAIN/{train,test}/CLASS/*.jpg\n"
+              "  holdfast train --data cameras/ --domains day,dusk,night --method clue --epochs 10 --out runs/b\n"
+              "  holdfast train --preset icifar20 --data cifar-100-binary --method derpp --buffer-size 50 --out runs/c",
+          .flags = flags,
+          .run = run_train};
 }
 
 }  // namespace holdfast::cli
