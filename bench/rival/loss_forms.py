@@ -27,14 +27,15 @@ PAIR_LOSSES = ("supcon", "discrepancy")
 
 def definition(kernel: str, temperature: float) -> Loss:
     """As the rival trains with it. compare.py holds that to holdfast."""
-    return {
+    by_kernel: dict[str, Loss] = {
         "supcon": lambda z, labels: losses.contrastive(z, labels, temperature) * losses.BASE_TEMPERATURE / temperature,
         "discrepancy": losses.discrepancy,
         "cross-entropy": F.cross_entropy,
         "logit-kl": partial(losses.distillation, temperature=temperature),
         "logit-mse": F.mse_loss,
         "logit-row-norm": losses.row_norm,
-    }[kernel]
+    }
+    return by_kernel[kernel]
 
 
 def differentiated(loss: Loss) -> Form:
