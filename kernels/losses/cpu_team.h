@@ -66,7 +66,12 @@ class VectorTeam {
   float max(Row row) const {
     V most = V{} - INFINITY;
     if (has_tail()) most = only_new(load_tail(row), most);
-    for (int64_t c = 0; c < whole_; c += S::kLanes) most = larger_of(most, load(row, c));
+    int64_t c = 0;
+    const auto of_two = [&](int64_t at) { return larger_of(load(row, at), load(row, at + S::kLanes)); };
+    for (; c + 4 * S::kLanes <= whole_; c += 4 * S::kLanes) {  // a tree, since each comparison waits for the last
+      most = larger_of(most, larger_of(of_two(c), of_two(c + 2 * S::kLanes)));
+    }
+    for (; c < whole_; c += S::kLanes) most = larger_of(most, load(row, c));
     return reduce_lanes(most, [](auto a, auto b) { return larger_of(a, b); });
   }
 
