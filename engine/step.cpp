@@ -12,8 +12,10 @@ namespace {
 
 using Kind = Recording::Block::Kind;
 
-// No address has these top bits, and no pair of sizes spells them by chance. The low bits index Step::placeholders_.
-constexpr uint64_t kPlaceholder = 0xFA5C'3E1D'9B6F'0000;
+// A placeholder is this mark, below an index into Step::placeholders_. The mark fills the low bytes because those of
+// any word in a struct belong to a field, while the high ones may be padding that still holds an old placeholder.
+constexpr uint64_t kMark = 0xFA5C'3E1D'9BA7;
+constexpr int kMarkBits = 48;
 
 }  // namespace
 
@@ -91,7 +93,7 @@ void* Step::placeholder_for(const Tensor& tensor, bool written) {
     }
   }
   placeholders_.push_back({tensor.block_, bytes, written});
-  return reinterpret_cast<void*>(kPlaceholder + placeholders_.size() - 1);
+  return reinterpret_cast<void*>((placeholders_.size() - 1) << kMarkBits | kMark);
 }
 
 void Step::append(const KernelType& type, const void* kernel) {
@@ -103,8 +105,9 @@ void Step::append(const KernelType& type, const void* kernel) {
   for (size_t field = 0; field < type.size; field += sizeof(void*)) {
     uint64_t word = 0;
     std::memcpy(&word, bytes + field, sizeof word);
-    if (word - kPlaceholder >= placeholders_.size()) continue;
-    Access& access = placeholders_[word - kPlaceholder];
+    const uint64_t index = word >> kMarkBits;
+    if (word != (index << kMarkBits | kMark) || index >= placeholders_.size()) continue;
+    Access& access = placeholders_[index];
     access.pending = false;
     recording_.operands.push_back(
         {start + field, static_cast<size_t>(access.bytes.begin), access.block, access.written});

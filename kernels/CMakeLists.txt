@@ -1,4 +1,4 @@
-holdfast_library(common SOURCES common/files.cpp common/host_memory.cpp)
+holdfast_library(common SOURCES common/files.cpp common/host_memory.cpp common/process.cpp)
 
 holdfast_library(kernels
   SOURCES batch_norm_cpu.cpp convolution_cpu.cpp matmul_cpu.cpp pooling_cpu.cpp

@@ -99,8 +99,9 @@ struct Affine {
 struct BatchStatistics {
   float mean, variance, count;
 
-  HF_HD BatchStatistics(float pivot, float sum, float sum_of_squares, int64_t values) : count(values) {
-    const float offset = sum / count, spread = sum_of_squares / count - offset * offset;
+  template <class Sum>
+  HF_HD BatchStatistics(float pivot, Sum sum, Sum sum_of_squares, int64_t values) : count(values) {
+    const Sum offset = sum / values, spread = sum_of_squares / values - offset * offset;
     mean = pivot + offset;
     variance = spread < 0 ? 0 : spread;
   }

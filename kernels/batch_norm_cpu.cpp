@@ -8,19 +8,22 @@ namespace {
 
 constexpr int kSums = 4, kCoefficients = 8;  // per channel, at most
 
-// Rows of `channels` floats in the workspace: the coefficients, then each thread's sums.
+// Rows of `channels` values in the workspace: the coefficients, then each thread's sums. A thread adds up to a million
+// tiles in a row, so those are doubles.
 class Tables {
  public:
   static size_t bytes(const Cpu& cpu, int channels) {
-    return sizeof(float) * channels * (kCoefficients + kSums * cpu.threads());
+    return channels * (sizeof(float) * kCoefficients + sizeof(double) * kSums * cpu.threads());
   }
   Tables(const Cpu& cpu, int channels) : floats_(reinterpret_cast<float*>(cpu.workspace)), channels_(channels) {}
 
   float* coefficient(int which) const { return floats_ + which * channels_; }
-  float* sum(int part, int which) const { return coefficient(kCoefficients + part * kSums + which); }
-  void clear_sums(int part) const { std::fill_n(sum(part, 0), kSums * channels_, 0.0f); }
-  float total(int parts, int which, int channel) const {
-    float all = 0;
+  double* sum(int part, int which) const {
+    return reinterpret_cast<double*>(coefficient(kCoefficients)) + (part * kSums + which) * channels_;
+  }
+  void clear_sums(int part) const { std::fill_n(sum(part, 0), kSums * channels_, 0.0); }
+  double total(int parts, int which, int channel) const {
+    double all = 0;
     for (int part = 0; part < parts; ++part) all += sum(part, which)[channel];
     return all;
   }
@@ -31,19 +34,22 @@ class Tables {
 };
 
 // visit(channel, first, end) for one vector of channels and a few pixels, whose offsets run from `first` to `end` in
-// steps of `channels`. A few pixels amortise the per-channel loads, and still read memory nearly in order.
+// steps of `channels`. A few pixels amortise the per-channel loads, and still read memory nearly in order. Tiles are
+// the same for any number of parts, and so is their rounding.
 template <class S, class Visit>
-void for_tiles(Range pixels, int channels, const Visit& visit) {
-  const int tile = std::max(4, 512 / channels);
-  for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel += tile) {
+void for_tiles(Range pixels, int part, int parts, int channels, const Visit& visit) {
+  const int tile = std::max(8, 512 / channels);
+  const Range tiles = Range{0, ceil_div(pixels.size(), tile)}.part(part, parts);
+  for (int64_t pixel = pixels.begin + tiles.begin * tile; pixel < pixels.begin + tiles.end * tile; pixel += tile) {
     const int64_t end = std::min(pixel + tile, pixels.end) * channels;
     for (int c = 0; c < channels; c += S::kLanes) visit(c, pixel * channels + c, end);
   }
 }
 
 template <class S>
-void add_to(float* sums, typename S::Floats values) {
-  S::store(sums, S::load(sums) + values);
+void add_to(double* sums, typename S::Floats values) {
+#pragma omp simd
+  for (int lane = 0; lane < S::kLanes; ++lane) sums[lane] += values[lane];
 }
 
 template <class T, Skip kSkip>
@@ -59,7 +65,7 @@ void forward_group(Cpu& cpu, const BatchNormForward& kernel, int group) {
     cpu.in_parallel(parts, [&]<class S>(S, int part) {
       tables.clear_sums(part);
       for (int b = 0; b < kBranches; ++b) {
-        for_tiles<S>(pixels.part(part, parts), channels, [&](int c, int64_t first, int64_t end) {
+        for_tiles<S>(pixels, part, parts, channels, [&](int c, int64_t first, int64_t end) {
           const auto pivot = S::load(x[b] + pixels.begin * channels + c);
           typename S::Floats sum{}, squares{};
           for (int64_t i = first; i < end; i += channels) {
@@ -95,7 +101,7 @@ void forward_group(Cpu& cpu, const BatchNormForward& kernel, int group) {
   const auto* skip = static_cast<const T*>(kernel.skip);
   auto* y = static_cast<T*>(kernel.y);
   cpu.in_parallel(parts, [&]<class S>(S, int part) {
-    for_tiles<S>(pixels.part(part, parts), channels, [&](int c, int64_t first, int64_t end) {
+    for_tiles<S>(pixels, part, parts, channels, [&](int c, int64_t first, int64_t end) {
       typename S::Floats affine[2 * kBranches];
       for (int which = 0; which < 2 * kBranches; ++which) affine[which] = S::load(tables.coefficient(which) + c);
       for (int64_t i = first; i < end; i += channels) {
@@ -143,7 +149,7 @@ void backward_group(Cpu& cpu, const BatchNormBackward& kernel, int group) {
 
   cpu.in_parallel(parts, [&]<class S>(S simd, int part) {
     tables.clear_sums(part);
-    for_tiles<S>(pixels.part(part, parts), channels, [&](int c, int64_t first, int64_t end) {
+    for_tiles<S>(pixels, part, parts, channels, [&](int c, int64_t first, int64_t end) {
       typename S::Floats sums[1 + kBranches] = {};
       for (int64_t i = first; i < end; i += channels) {
         const auto g = gate(simd, c, i);
@@ -169,7 +175,7 @@ void backward_group(Cpu& cpu, const BatchNormBackward& kernel, int group) {
   }
 
   cpu.in_parallel(parts, [&]<class S>(S simd, int part) {
-    for_tiles<S>(pixels.part(part, parts), channels, [&](int c, int64_t first, int64_t end) {
+    for_tiles<S>(pixels, part, parts, channels, [&](int c, int64_t first, int64_t end) {
       for (int b = 0; b < kBranches; ++b) {
         const auto mean = S::load(table(b, kMean) + c), of_g = S::load(table(b, kOfG) + c);
         const auto of_centred = S::load(table(b, kOfCentred) + c), constant = S::load(table(b, kConstant) + c);

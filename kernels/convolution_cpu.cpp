@@ -28,8 +28,8 @@ constexpr Algorithm kOneDnn{
 Algorithm algorithm_for(const Cpu& cpu, const Convolution& convolution) {
   const ConvolutionTask& task = convolution.task;
   const ConvolutionShape& shape = task.shape;
-  const bool winograd = suits_winograd(shape) && !convolution.without_winograd;
-  if (has_few_pixels(task)) return kDirect;
+  const bool winograd = suits_winograd(shape);
+  if (convolution.rounds_least || has_few_pixels(task)) return kDirect;
   if (is_small_map(shape)) return kSmallMap;
   // oneDNN takes some milliseconds to generate the code for a shape, which a tiny layer would never repay.
   if (!winograd && shape.y_size() * shape.patch_size() < 2'000'000) return kDirect;

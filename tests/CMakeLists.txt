@@ -34,8 +34,8 @@ holdfast_test_program(host
 
 # One suite for every device; see support/device.h.
 add_executable(test_device support/check_op.cpp support/device_main.cpp
-  kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp kernels/flat_ops_test.cpp kernels/losses_test.cpp
-  kernels/optimizer_test.cpp kernels/pooling_test.cpp
+  kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp kernels/flat_ops_test.cpp
+  kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp
   engine/autograd_test.cpp engine/executor_test.cpp engine/plain_ops_test.cpp engine/resnet_test.cpp
   methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_training
@@ -59,8 +59,9 @@ endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extending extending)
 holdfast_add_test(example.kernel COMMAND huber_loss)
-holdfast_add_test(example.method COMMAND sh -c [[d=$(mktemp -d) && "$0" data demo out "$d" device cpu width 8 epochs 5 && rm -r "$d"]]
-                  $<TARGET_FILE:feature_distillation>)
+holdfast_add_test(example.method
+  COMMAND sh -c [[d=$(mktemp -d) && "$0" data demo out "$d" device cpu width 8 epochs 5 && rm -r "$d"]]
+          $<TARGET_FILE:feature_distillation>)
 set_tests_properties(example.kernel PROPERTIES PASS_REGULAR_EXPRESSION "centre 2.250")
 set_tests_properties(example.method PROPERTIES PASS_REGULAR_EXPRESSION "last accuracy 0.[6-9]")
 

@@ -9,7 +9,9 @@
 #   machine     the card, the driver and the libraries found
 #   tests       every kernel, plan and reference run; grouped against separate passes; graphs against op by op
 #   sanitizer   compute-sanitizer's memcheck, racecheck and initcheck on our kernels
-#   speed       ceilings; each step with graphs on and off, and op by op; several runs at once
+#   speed       each step with graphs on and off, and op by op; several runs at once
+#   kernels     ceilings, and every kernel checked against float64 and timed
+#   losses      the fused losses beside PyTorch's
 #   rival       DARE's step beside PyTorch's fastest rows
 #   train       the demo, in bf16 and fp32
 #   traces      if check.py and golden/ were packed: its reference runs
@@ -75,7 +77,6 @@ stage_sanitizer() {
 
 stage_speed() {
   local lines=12 dare=("$holdfast" bench step --device cuda --variant published)
-  item ceilings 30 "$holdfast" bench ceilings --device cuda
   item dare32 90 "${dare[@]}"
   item dare32-no-graphs 30 "${dare[@]}" --cuda-graphs off --steps 200
   item dare32-profile 30 "${dare[@]}" --stage refinement --steps 25 --profile on
@@ -87,6 +88,14 @@ stage_speed() {
     item "dare32-$runs-at-once" 30 xargs -a <(seq $runs) -P $runs -I{} "${dare[@]}" --stage refinement --steps 1000
   done
 }
+
+stage_kernels() {
+  local lines=80
+  item kernels 230 "$holdfast" bench kernels --device cuda --dtype bf16
+  item fused-losses 230 "$holdfast" bench losses --device cuda --rows 32,1024,8192 --dtype fp32,bf16
+}
+
+stage_losses() { lines=40 item losses 460 python3 bench/compare_losses.py --holdfast "$holdfast" --device cuda; }
 
 stage_rival() {
   local lines=30
@@ -100,7 +109,7 @@ stage_train() {
   done
 }
 
-stage_traces() { lines=30 item traces 450 python3 "$scratch/check.py" "$holdfast" traces dare clue sgd --device cuda; }
+stage_traces() { lines=30 item traces 450 python3 "$scratch/check.py" "$holdfast" traces --device cuda; }
 
 stage_real() {
   local names=()

@@ -1,12 +1,11 @@
 #include "bench/kernels/candidate.h"
 
 #include <dlfcn.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "engine/emit.h"
 #include "kernels/common/error.h"
+#include "kernels/common/process.h"
 #if HOLDFAST_HAS_CUDA
 #include "kernels/cuda/cuda.h"
 #endif
@@ -50,14 +49,7 @@ void compile(const fs::path& source, const fs::path& library) {
           ? std::vector<std::string>{program_from("CUDACXX", "nvcc"), "-arch=native", "-lineinfo", "-Xcompiler=-fPIC"}
           : std::vector<std::string>{program_from("CXX", "c++"), "-march=native", "-fopenmp", "-fPIC"};
   words.insert(words.end(), {"-std=c++20", "-O3", "-shared", source, "-o", library});
-  std::vector<char*> arguments(words.size() + 1);
-  std::transform(words.begin(), words.end(), arguments.begin(), [](std::string& word) { return word.data(); });
-  pid_t child = 0;
-  if (const int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ)) {
-    fail(ErrorKind::data, "cannot run {} to compile the candidate: {}", words[0], std::strerror(error));
-  }
-  int status = 0;
-  if (waitpid(child, &status, 0) < 0 || status != 0) fail(ErrorKind::data, "{} does not compile", source.string());
+  if (run_program(words).status != 0) fail(ErrorKind::data, "{} does not compile", source.string());
 }
 
 // Never closed: its threads and its CUDA modules may outlive any object here.

@@ -1,4 +1,4 @@
-# A project of its own that extends holdfast:  cmake -S examples/extending -B build-extending
+# A project of its own that extends holdfast:  cmake -S examples/extending -B build-extending -DCMAKE_BUILD_TYPE=Release
 cmake_minimum_required(VERSION 3.22)
 project(extending LANGUAGES CXX)
 

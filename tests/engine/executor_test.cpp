@@ -1,6 +1,8 @@
 #include <cmath>
 
+#include "engine/emit.h"
 #include "engine/ops/plain.h"
+#include "kernels/flat.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 
@@ -80,6 +82,20 @@ TEST_CASE("dead ops take no memory, and temporaries reuse that of the finished")
   executor.submit();
   CHECK(executor.collect()[0] == 10);
   CHECK(executor.arena_bytes() < 3 * sizeof(float) << 15);
+}
+
+TEST_CASE("padding that still holds an old pointer is not taken for an operand") {
+  Runtime runtime = isolating_runtime();
+  const auto got = evaluate(runtime, {{{2}, {3, 4}}}, [](const Tensors& in) {
+    const Tensor copy = in[0].step().temporary({2});
+    kernels::Cast cast{.count = 2, .from = in[0].in(), .to = copy.out()};
+    std::memcpy(reinterpret_cast<std::byte*>(&cast) + offsetof(kernels::Cast, from_dtype), &cast.from,
+                sizeof cast.from);
+    cast.from_dtype = cast.to_dtype = DType::f32;
+    emit(copy.step(), cast);
+    return Tensors{copy};
+  });
+  CHECK(got[0] == Values{3, 4});
 }
 
 TEST_CASE("an isolated temporary that nothing wrote reads as NaN") {

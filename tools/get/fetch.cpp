@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "data/files.h"
-#include "tools/get/program.h"
+#include "kernels/common/process.h"
 
 namespace holdfast::get {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace holdfast::get {
+namespace holdfast {
 
 struct ProgramResult {
   int status;  // as a shell gives it
@@ -14,4 +14,4 @@ struct ProgramResult {
 // Its standard error is ours.
 ProgramResult run_program(std::vector<std::string> words, const std::string& input_file = "/dev/null");
 
-}  // namespace holdfast::get
+}  // namespace holdfast

@@ -1,4 +1,4 @@
-#include "tools/get/program.h"
+#include "kernels/common/process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -7,17 +7,18 @@
 
 #include <array>
 #include <cstring>
+#include <memory>
 
-#include "data/files.h"
+#include "kernels/common/error.h"
 
-namespace holdfast::get {
+namespace holdfast {
 
 ProgramResult run_program(std::vector<std::string> words, const std::string& input_file) {
   std::vector<char*> arguments(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail(ErrorKind::data, "cannot run {}: {}", words[0], std::strerror(errno));
-  const Descriptor output(ends[0]);
+  const std::shared_ptr<void> closing(nullptr, [&](void*) { close(ends[0]); });
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -31,7 +32,7 @@ ProgramResult run_program(std::vector<std::string> words, const std::string& inp
 
   ProgramResult result{};
   std::array<char, 4096> block{};
-  for (ssize_t count = 0; (count = read(output.number(), block.data(), block.size())) > 0;) {
+  for (ssize_t count = 0; (count = read(ends[0], block.data(), block.size())) > 0;) {
     result.output.append(block.data(), count);
   }
   int status = 0;
@@ -40,4 +41,4 @@ ProgramResult run_program(std::vector<std::string> words, const std::string& inp
   return result;
 }
 
-}  // namespace holdfast::get
+}  // namespace holdfast
