@@ -99,7 +99,7 @@ Option& OptionList::append(std::string name, std::string kind, std::string help)
 }
 
 template <class Number>
-Option& OptionList::add_number(std::string name, Number& field, std::string help) {
+Option& OptionList::add_number(std::string&& name, Number& field, std::string&& help) {
   Option& option = append(std::move(name), std::is_integral_v<Number> ? "INT" : "NUMBER", std::move(help));
   option.get = [&field] { return std::conditional_t<std::is_integral_v<Number>, int64_t, double>{field}; };
   option.parse_ = [&field](const Option& self, std::string_view text) { field = self.parse_number<Number>(text); };

@@ -76,7 +76,7 @@ class OptionList {
 
  private:
   template <class Number>
-  Option& add_number(std::string name, Number& field, std::string help);
+  Option& add_number(std::string&& name, Number& field, std::string&& help);
   Option& add_choice(std::string name, std::vector<std::string> names, std::string help, std::function<size_t()> get,
                      std::function<void(size_t)> set);
   Option& append(std::string name, std::string kind, std::string help);

@@ -258,7 +258,7 @@ __global__ void __launch_bounds__(kThreads) batch_norm_gradient_sums(BatchNormBa
   const Backward<T, kSkip> backward(kernel, thread);
   Pack sums[1 + kBranches] = {};
   const auto load = [&](int64_t i) { return backward.load_all(i); };
-  thread.stream(kernel.shape, partials.chunks, load, [&](int64_t i, const auto& loaded) {
+  thread.stream(kernel.shape, partials.chunks, load, [&]([[maybe_unused]] int64_t i, const auto& loaded) {
     Pack g;
     HF_LANES(lane) {
       g[lane] = backward.gate(loaded, lane);

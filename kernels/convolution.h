@@ -24,7 +24,7 @@ struct ConvolutionShape {
   HF_HD int64_t x_size() const { return int64_t{batch} * height * width * in_channels; }
   HF_HD int64_t w_size() const { return int64_t{out_channels} * patch_size(); }
   HF_HD int64_t y_size() const { return out_pixels() * out_channels; }
-  auto operator<=>(const ConvolutionShape&) const = default;
+  auto operator<=>(const ConvolutionShape&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 enum class ConvolutionPass { forward, data_gradient, weight_gradient };
@@ -37,7 +37,7 @@ struct ConvolutionTask {
     if (pass == ConvolutionPass::forward) return shape.y_size();
     return pass == ConvolutionPass::data_gradient ? shape.x_size() : shape.w_size();
   }
-  auto operator<=>(const ConvolutionTask&) const = default;
+  auto operator<=>(const ConvolutionTask&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 // "forward-bf16-96x32x32x64-to-128-k3-s2": for messages, and as a file name.

@@ -78,7 +78,7 @@ struct SobelMagnitude : Stencil {
       down += i * (j == 0 ? 2 : 1) * from[pixel];
     });
     const int32_t square = across * across + down * down;
-    to[item] = square >= 255 * 255 ? 255 : static_cast<int>(sqrtf(static_cast<float>(square)) + 0.5f);
+    to[item] = square >= 255 * 255 ? 255 : static_cast<int>(rintf(sqrtf(static_cast<float>(square))));
   }
   bool operator==(const SobelMagnitude&) const = default;
 };

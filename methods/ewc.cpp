@@ -16,14 +16,20 @@ namespace {
 
 struct EwcOptions : MethodOptions {
   bool online;
-  double lambda, gamma = 1;
+  double lambda = 10, gamma = 1;
+  bool limits_importance = true;
 
-  explicit EwcOptions(bool is_online) : online(is_online), lambda(is_online ? 10 : 100) { lr = 0.03; }
+  explicit EwcOptions(bool is_online) : online(is_online) { lr = 0.03; }
 
   void declare(OptionList& list) {
     MethodOptions::declare(list);
     list.add("lambda", lambda, "weight of the penalty").at_least(0);
     if (online) list.add("gamma", gamma, "what each domain keeps of the earlier importance").at_least(0);
+    list.add("limit-importance", limits_importance, {"off", "on"}, "so that the penalty cannot make SGD diverge")
+        .by_default("on, unless --lambda is given");
+  }
+  void settle(OptionList& list, int64_t /*steps_per_epoch*/) const {
+    if (list.given("lambda")) list.suggest("limit-importance", "off");
   }
 };
 
@@ -67,9 +73,22 @@ class Ewc final : public Method {
                   options_.online ? step.scalar(share) * exp(-1 * ce) : step.scalar(share), g, g);
       context_.executor().submit();
     }
+    if (options_.limits_importance && options_.lambda > 0) keep_stable();
   }
 
  private:
+  // Once a parameter's importances add up to (1 + momentum) / (lr lambda), SGD overshoots its anchors by more at every
+  // step, and the run ends in NaN. The newest importance is cut so that the sum stays within a quarter of that.
+  void keep_stable() {
+    Step& step = context_.begin_closing_step();
+    const Tensor newest = step.tensor(anchors_.back().importance);
+    Tensor room = full(step, newest.shape(), 0.25 * (1 + options_.momentum) / (options_.lr * options_.lambda));
+    for (size_t i = 0; i + 1 < anchors_.size(); ++i) room = relu(room - step.tensor(anchors_[i].importance));
+    const Tensor is_over = is_positive(newest - room);
+    assign(newest, is_over * room + (-1 * is_over + 1) * newest);
+    context_.executor().submit();
+  }
+
   struct Anchor {
     Buffer parameters, importance;
   };

@@ -12,7 +12,7 @@ namespace holdfast {
 namespace {
 
 // Small enough for well under a minute on two cores.
-const Settings kDemoDefaults = {{"width", "16"}, {"epochs", "12"}, {"batch-size", "32"}};
+const Settings kDemoDefaults = {{"width", "16"}, {"epochs", "12"}};
 
 Dataset load(TrainOptions& run, LearnerConfig& config, const TrainObserver& observer) {
   if (config.preset != nullptr) run.data.benchmark = config.preset->name;

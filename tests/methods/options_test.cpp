@@ -109,6 +109,13 @@ TEST_CASE("each of DARE's ablations leaves out its own terms and no others") {
   CHECK(terms_without("published", "L4") == "c cr cr dr r cr ");
 }
 
+TEST_CASE("EWC stays finite under a penalty far too stiff for its rate, unless its importances are left unlimited") {
+  const Dataset data = numbered_pictures({6, 6}, 9);
+  const Settings stiff{{"method", "ewc"}, {"lambda", "1e9"}, {"epochs", "12"}, {"width", "4"}};
+  CHECK(Training(data, with(stiff, {{"limit-importance", "on"}})).learn_all().losses.back() < 10);
+  CHECK_ERROR(Training(data, stiff).learn_all(), "diverged");
+}
+
 TEST_CASE("CLUE's data term is cross-entropy on request") {
   // Just after they were recorded the logits have not moved, so their error is 0; cross-entropy over 3 classes is not.
   const Dataset data = numbered_pictures({4, 4}, 9);
