@@ -126,7 +126,7 @@ run_stages() {
   mkdir -p "$results"
   [[ ! -e $pack/given.tar.xz ]] || tar --extract --file "$pack/given.tar.xz" -C "$scratch"
   export HOLDFAST_TEST_DEVICE=cuda HOLDFAST_TESTS_DIR=$PWD/tests PYTHONUNBUFFERED=1
-  export GOMP_SPINCOUNT=3000 # so that the program does not restart itself under a profiler
+  export GOMP_SPINCOUNT=10000 # so that the program does not restart itself under a profiler
   # PyTorch's own cuDNN and cuBLAS, so that both sides use the same.
   local packages
   packages=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia

@@ -59,7 +59,7 @@ Values reference(const Arrays& in, const Case& layout, Statistics statistics, Sk
 }
 
 // Uneven groups; channels that do not fill a GPU block; enough pixels for several blocks and threads.
-const std::vector<Case> kCases = {{{3}, 1, 16}, {{2, 2, 1}, 3, 48}, {{5, 1}, 15, 16}};
+const std::vector<Case> kCases = {{{3}, 1, 16}, {{2, 2, 2, 2, 1}, 3, 48}, {{5, 1}, 15, 16}};
 
 }  // namespace
 

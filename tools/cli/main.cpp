@@ -64,10 +64,11 @@ int run_command(const CLI::App& app, const Command& command) {
 
 // OpenMP's threads spin for milliseconds at each barrier. On a machine where anything else is running, the thread that
 // they wait for then gets no core, and a step takes many times as long. GCC's runtime reads the limit only while it is
-// being loaded, so the program sets it and starts again, which takes about 4 ms.
+// being loaded, so the program sets it and starts again, which takes about 4 ms. This count is about 0.2 ms: longer
+// than it takes to wake a thread, or each sleeper would put the others to sleep in turn.
 void limit_spinning(char** argv) {
   if (std::getenv("GOMP_SPINCOUNT") != nullptr || std::getenv("OMP_WAIT_POLICY") != nullptr) return;
-  setenv("GOMP_SPINCOUNT", "3000", 0);
+  setenv("GOMP_SPINCOUNT", "10000", 0);
   execv(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv);  // if this fails, go on as we are
 }
 
