@@ -161,7 +161,7 @@ Outputs ResNet::run_layers(Statistics statistics, const kernels::Groups& groups,
   const Tensor weights = parameters(step), running = running_statistics(step);
   const Tensor filters = cast(weights.part({0, filters_size_}), filter_dtype(step.device(), images.dtype()));
   // Networks this narrow are for checking against references, where a ReLU that rounding flips shows in the loss.
-  const Rounding rounding = architecture_.width < 16 ? Rounding::least : Rounding::fast;
+  const Rounding rounding = architecture_.width < 16 && images.dtype() == DType::f32 ? Rounding::least : Rounding::fast;
   const auto convolve = [&](const ConvNorm& layer, const Tensor& x) {
     return Normalized{convolution(x, layer.filters.in(filters), layer.stride, rounding), layer.weight.in(weights),
                       layer.bias.in(weights), layer.running.in(running)};
