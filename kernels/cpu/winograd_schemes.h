@@ -45,7 +45,7 @@ struct Scheme {
   Matrix<kProducts, kWindow> input;
   Matrix<kProducts, kTaps> filter;
   Matrix<kOutputs, kProducts> output;
-  int step = kTile, margin = 0;  // windows start `margin` before every step-th pixel
+  int margin = 0;  // how many pixels before its tile a window starts
 };
 
 // y[i] = sum over k of g[k] d[i + k], for a tile. It is Toom-Cook multiplication, transposed, at these points and
@@ -86,7 +86,7 @@ template <int kWindow, int kOutputs>
 constexpr auto two_phase() {
   constexpr int kPairs = kTile + 1, kInSpacing = kWindow > kPairs ? 2 : 1, kOutSpacing = kOutputs / kTile;
   constexpr auto kOuter = toom_cook<2>({0, 1, -1, 0.5});
-  Scheme<kWindow, kPairs + kTile, kOutputs> scheme{.step = kTile * kInSpacing, .margin = kInSpacing - 1};
+  Scheme<kWindow, kPairs + kTile, kOutputs> scheme{.margin = kInSpacing - 1};
   for (int j = 0; j < kPairs; ++j) {
     for (int k = 0; k < kPairs; ++k) scheme.input.at[j][k * kInSpacing] = kOuter.input.at[j][k];
     for (int k = 0; k < 2; ++k) scheme.filter.at[j][2 * k] = kOuter.filter.at[j][k];
