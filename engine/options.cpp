@@ -68,8 +68,8 @@ Option& Option::by_default(std::string description) {
   return *this;
 }
 
-std::string Option::default_text() const {
-  return !default_.empty() ? default_ : std::visit([](const auto& value) { return fmt::format("{}", value); }, get());
+std::string Option::text() const {
+  return std::visit([](const auto& value) { return fmt::format("{}", value); }, get());
 }
 
 template <class Number>
@@ -130,6 +130,12 @@ Option& OptionList::add(std::string name, std::string kind, std::string help,
   option.parse_ = [parse = std::move(parse)](const Option& self, std::string_view text) {
     if (!parse(text)) refuse(self, self.kind, text);
   };
+  return option;
+}
+
+Option& OptionList::add_switch(const std::string& name, bool& field, const std::string& help) {
+  Option& option = add(name, field, {"off", "on"}, help);
+  option.is_switch = true;
   return option;
 }
 

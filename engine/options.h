@@ -26,11 +26,12 @@ class Option {
   // For --help, where the default is worked out later and the field's first value would mislead.
   Option& by_default(std::string description);
 
-  std::string default_text() const;
+  std::string text() const;  // the value, as set() would take it
+  std::string default_text() const { return default_.empty() ? text() : default_; }
 
   std::string name, help, kind;  // kind: "INT", "a|b"
   std::function<Value()> get;
-  bool given = false;
+  bool given = false, is_switch = false;
 
  private:
   friend class OptionList;
@@ -58,6 +59,8 @@ class OptionList {
         name, names, help, [&field] { return static_cast<size_t>(field); },
         [&field](size_t index) { field = static_cast<Choice>(index); });
   }
+  // A flag that takes no value. In settings and files it is on or off.
+  Option& add_switch(const std::string& name, bool& field, const std::string& help);
   // Any other type. `parse` returns false for text that is not of the `kind`.
   Option& add(std::string name, std::string kind, std::string help, std::function<bool(std::string_view)> parse,
               std::function<std::string()> print);

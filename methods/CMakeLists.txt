@@ -11,7 +11,10 @@ set_target_properties(holdfast_methods PROPERTIES UNITY_BUILD ON UNITY_BUILD_BAT
 
 holdfast_library(training
   SOURCES training/config.cpp training/data_options.cpp training/inference.cpp training/learner.cpp
-          training/metrics.cpp training/model_file.cpp training/predictor.cpp training/presets.cpp
+          training/metrics.cpp training/model_file.cpp training/presets.cpp
           training/run_folder.cpp training/train.cpp
   USES holdfast_methods
   PRIVATE nlohmann_json::nlohmann_json)
+
+add_subdirectory(training/analysis)
+add_subdirectory(training/prediction)

@@ -25,7 +25,11 @@ function(holdfast_test_program name)
   holdfast_add_test(${name} COMMAND test_${name})
 endfunction()
 
+add_subdirectory(capi)
 add_subdirectory(data)
+add_subdirectory(prediction)
+add_subdirectory(report)
+add_subdirectory(sweep)
 
 holdfast_test_program(host
   SOURCES engine/options_test.cpp engine/planner_test.cpp engine/tensor_file_test.cpp kernels/random_test.cpp

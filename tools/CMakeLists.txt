@@ -7,5 +7,9 @@ add_executable(holdfast
   cli/main.cpp cli/predict_command.cpp cli/results_table.cpp cli/train_command.cpp
   get/catalog.cpp get/fetch.cpp)
 target_include_directories(holdfast SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
-target_link_libraries(holdfast PRIVATE holdfast_bench CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(holdfast PRIVATE holdfast_bench holdfast_prediction CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(holdfast PRIVATE -O1)  # parsing and printing only, and quicker to build
+
+add_subdirectory(export)
+add_subdirectory(report)
+add_subdirectory(sweep)

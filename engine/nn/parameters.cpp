@@ -11,10 +11,10 @@ namespace {
 
 // visit(index in the file's layout, index in the flat buffer) for each value. Vectors and matrices are filters of 1x1.
 template <class Visit>
-void for_each_value(const Parameters::Entry& entry, const Visit& visit) {
+void for_each_value(const Parameters::Entry& entry, int64_t rows, const Visit& visit) {
   const Shape &saved = entry.saved_shape, &placed = entry.slot.shape;
   const int64_t taps = saved[2] * saved[3], padded_inputs = placed.row_size() / taps;
-  for (int64_t out = 0, index = 0; out < saved[0]; ++out) {
+  for (int64_t out = 0, index = 0; out < rows; ++out) {
     for (int64_t in = 0; in < saved[1]; ++in) {
       for (int64_t tap = 0; tap < taps; ++tap)
         visit(index++, entry.slot.offset + (out * taps + tap) * padded_inputs + in);
@@ -40,6 +40,17 @@ std::vector<float> checked_values(const TensorFile& file, const Parameters::Entr
 
 }  // namespace
 
+HostTensor Parameters::Entry::take(std::span<const float> flat) const {
+  std::vector<float> values(saved_shape.size());
+  for_each_value(*this, saved_shape[0], [&](int64_t saved, int64_t placed) { values[saved] = flat[placed]; });
+  return HostTensor::of_floats(saved_shape.extents(), values);
+}
+
+void Parameters::Entry::place(std::span<const float> values, std::span<float> flat) const {
+  for_each_value(*this, std::ssize(values) / saved_shape.row_size(),
+                 [&](int64_t saved, int64_t placed) { flat[placed] = values[saved]; });
+}
+
 Parameters::Slot Parameters::add(std::string name, const Shape& saved_shape, const Shape& device_shape) {
   entries_.push_back({std::move(name), saved_shape, {size_, device_shape}});
   size_ += device_shape.size();
@@ -61,18 +72,14 @@ void Parameters::load(const TensorFile& file, const std::function<std::vector<fl
   for (const Entry& entry : entries_) {
     std::vector<float> values = file.find(entry.name) == nullptr ? initial(entry) : std::vector<float>();
     if (values.empty()) values = checked_values(file, entry);
-    for_each_value(entry, [&](int64_t saved, int64_t placed) { flat[placed] = values[saved]; });
+    entry.place(values, flat);
   }
   buffer_.upload(std::as_bytes(std::span(flat)));
 }
 
 void Parameters::save(TensorFile& file) const {
   const std::vector<float> flat = buffer_.download<float>();
-  for (const Entry& entry : entries_) {
-    std::vector<float> values(entry.saved_shape.size());
-    for_each_value(entry, [&](int64_t saved, int64_t placed) { values[saved] = flat[placed]; });
-    file.tensors[entry.name] = HostTensor::of_floats(entry.saved_shape.extents(), values);
-  }
+  for (const Entry& entry : entries_) file.tensors[entry.name] = entry.take(flat);
 }
 
 }  // namespace holdfast

@@ -21,6 +21,10 @@ class Parameters {
     std::string name;
     Shape saved_shape;
     Slot slot;
+
+    // Between a host copy of a flat buffer and the file's layout. place() may be given only the first rows.
+    HostTensor take(std::span<const float> flat) const;
+    void place(std::span<const float> values, std::span<float> flat) const;
   };
 
   // All add() calls come before allocate().
@@ -31,6 +35,7 @@ class Parameters {
   int64_t count() const;                  // without
   std::span<const Entry> entries() const { return entries_; }
   Tensor flat(Step& step) const { return step.tensor(buffer_); }
+  Buffer& buffer() { return buffer_; }
   void copy_from(const Parameters& other) { buffer_.copy_from(other.buffer_); }
 
   // Takes each tensor from `file`, or from initial(entry) where that gives values and the file has none.

@@ -68,6 +68,10 @@ class ResNet {
   Tensor encoder_and_first_head(Step& step) const;
   Tensor running_statistics(Step& step) const { return running_.flat(step); }
 
+  // For checkpoints, which hold every value by name.
+  Parameters& weight_table() { return parameters_; }
+  Parameters& statistics_table() { return running_; }
+
   int64_t feature_count() const { return heads_[0].weight.shape[1]; }  // with any padding
   int64_t flat_size() const { return parameters_.size(); }
   int64_t parameter_count() const { return parameters_.count(); }

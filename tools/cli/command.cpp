@@ -9,7 +9,9 @@ namespace holdfast::cli {
 std::vector<Flag> flags_of(const OptionList& list, const std::string& group) {
   std::vector<Flag> flags;
   for (const Option& option : list.options()) {
-    flags.push_back({option.name, option.kind, fmt::format("{} [{}]", option.help, option.default_text()), group});
+    const std::string with_default = fmt::format("{} [{}]", option.help, option.default_text());
+    flags.push_back(option.is_switch ? Flag{option.name, "", option.help, group}
+                                     : Flag{option.name, option.kind, with_default, group});
   }
   return flags;
 }

@@ -33,6 +33,9 @@ inline bool take_switch(Settings& settings, const std::string& name) { return se
 
 Command train_command();
 Command predict_command();
+Command export_command();
+Command report_command();
+Command sweep_command();
 Command data_check_command();
 Command data_view_command();
 Command get_command();

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "methods/training/json.h"
-#include "methods/training/predictor.h"
+#include "methods/training/prediction/predictor.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 

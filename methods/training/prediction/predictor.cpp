@@ -1,4 +1,4 @@
-#include "methods/training/predictor.h"
+#include "methods/training/prediction/predictor.h"
 
 #include <cmath>
 #include <numeric>

@@ -1,0 +1,1 @@
+holdfast_library(prediction SOURCES predictor.cpp USES holdfast_training)

@@ -1,0 +1,1 @@
+target_sources(holdfast PRIVATE ../cli/export_command.cpp)

@@ -1,0 +1,1 @@
+target_sources(holdfast PRIVATE ../cli/report_command.cpp)
