@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cmath>
 #include <fstream>
+#include <functional>
 
 #include "kernels/common/dtype.h"
 #include "kernels/common/error.h"
@@ -44,6 +45,70 @@ std::vector<float> convert(const std::string& bytes, Widen widen) {
   return values;
 }
 
+enum class Wanted { all, metadata };
+
+// fetch(offset, count) is asked only for bytes below `size`.
+TensorFile decode(std::string origin, uint64_t size, Wanted wanted,
+                  const std::function<std::string(uint64_t, uint64_t)>& fetch) {
+  TensorFile file{.origin = std::move(origin)};
+  const auto refuse = [&](const std::string& why) {
+    fail(ErrorKind::data, "{} is not a valid safetensors file: {}", file.origin, why);
+  };
+  const auto bytes_at = [&](uint64_t offset, uint64_t count) {
+    if (offset > size || count > size - offset) refuse("it is cut short");
+    return fetch(offset, count);
+  };
+
+  const std::string start = bytes_at(0, sizeof(uint64_t));
+  uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, start.data(), sizeof header_bytes);
+  if (start.starts_with("PK\3\4"))
+    refuse("it is a PyTorch checkpoint; save its tensors with safetensors.torch.save_file");
+  if (header_bytes > TensorFile::kMaxHeaderBytes)
+    refuse(fmt::format("its header would be over {}", format_bytes(TensorFile::kMaxHeaderBytes)));
+
+  try {
+    const auto header = nlohmann::json::parse(bytes_at(sizeof header_bytes, header_bytes));
+    const uint64_t data_start = sizeof header_bytes + header_bytes, data_bytes = size - data_start;
+    uint64_t unclaimed = data_bytes;  // tensors that share their bytes could otherwise ask for any amount of memory
+    for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
+      if (name == "__metadata__") {
+        if (!entry.is_null()) entry.get_to(file.metadata);
+        continue;
+      }
+      HostTensor tensor{entry.at("dtype"), entry.at("shape")};
+      const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
+      uint64_t bytes = element_bytes(tensor.dtype);
+      if (bytes == 0) refuse(fmt::format("{} has the unknown type {}", name, tensor.dtype));
+      for (const int64_t extent : tensor.shape) {
+        if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) refuse(name + " has an impossible shape");
+      }
+      if (begin > end || end - begin != bytes) refuse(name + " does not have the size of its shape");
+      if (end > data_bytes || bytes > unclaimed) refuse("it is cut short");
+      unclaimed -= bytes;
+      if (wanted == Wanted::metadata) continue;
+      tensor.bytes = bytes_at(data_start + begin, bytes);
+      file.tensors.emplace(name, std::move(tensor));
+    }
+  } catch (const nlohmann::json::exception&) {
+    refuse("its header is damaged");
+  }
+  return file;
+}
+
+TensorFile read_from_disk(const std::filesystem::path& path, Wanted wanted) {
+  std::error_code unreadable;
+  const uint64_t size = std::filesystem::file_size(path, unreadable);
+  if (unreadable) fail(ErrorKind::data, "cannot read {}: {}", path.string(), unreadable.message());
+  std::ifstream stream(path, std::ios::binary);
+  return decode(path.string(), size, wanted, [&](uint64_t offset, uint64_t count) {
+    std::string bytes(count, '\0');
+    stream.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), static_cast<std::streamsize>(count));
+    if (!stream) fail(ErrorKind::data, "cannot read {}: {}", path.string(), std::strerror(errno));
+    return bytes;
+  });
+}
+
 }  // namespace
 
 HostTensor HostTensor::of_floats(std::span<const int64_t> shape, std::span<const float> values) {
@@ -61,55 +126,15 @@ std::vector<float> HostTensor::floats() const {
   fail(ErrorKind::data, "a tensor of type {} is not floating-point", dtype);
 }
 
-TensorFile TensorFile::read(const std::filesystem::path& path) {
-  TensorFile file{.origin = path.string()};
-  const auto refuse = [&](const std::string& why) {
-    fail(ErrorKind::data, "{} is not a valid safetensors file: {}", file.origin, why);
-  };
-  std::error_code unreadable;
-  const uint64_t size = std::filesystem::file_size(path, unreadable);
-  if (unreadable) fail(ErrorKind::data, "cannot read {}: {}", file.origin, unreadable.message());
-  std::ifstream stream(path, std::ios::binary);
-  const auto bytes_at = [&](uint64_t offset, uint64_t count) {
-    if (offset > size || count > size - offset) refuse("it is cut short");
-    std::string bytes(count, '\0');
-    stream.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), static_cast<std::streamsize>(count));
-    if (!stream) fail(ErrorKind::data, "cannot read {}: {}", file.origin, std::strerror(errno));
-    return bytes;
-  };
+TensorFile TensorFile::read(const std::filesystem::path& path) { return read_from_disk(path, Wanted::all); }
 
-  const std::string start = bytes_at(0, sizeof(uint64_t));
-  uint64_t header_bytes = 0;
-  std::memcpy(&header_bytes, start.data(), sizeof header_bytes);
-  if (start.starts_with("PK\3\4"))
-    refuse("it is a PyTorch checkpoint; save its tensors with safetensors.torch.save_file");
-  if (header_bytes > kMaxHeaderBytes) refuse(fmt::format("its header would be over {}", format_bytes(kMaxHeaderBytes)));
+std::map<std::string, std::string> TensorFile::read_metadata(const std::filesystem::path& path) {
+  return read_from_disk(path, Wanted::metadata).metadata;
+}
 
-  try {
-    const auto header = nlohmann::json::parse(bytes_at(sizeof header_bytes, header_bytes));
-    uint64_t unclaimed = size;  // tensors that share their bytes could otherwise ask for any amount of memory
-    for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
-      if (name == "__metadata__") {
-        if (!entry.is_null()) entry.get_to(file.metadata);
-        continue;
-      }
-      HostTensor tensor{entry.at("dtype"), entry.at("shape")};
-      const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
-      uint64_t bytes = element_bytes(tensor.dtype);
-      if (bytes == 0) refuse(fmt::format("{} has the unknown type {}", name, tensor.dtype));
-      for (const int64_t extent : tensor.shape) {
-        if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) refuse(name + " has an impossible shape");
-      }
-      if (begin > end || end - begin != bytes) refuse(name + " does not have the size of its shape");
-      if (end > size || bytes > unclaimed) refuse("it is cut short");
-      unclaimed -= bytes;
-      tensor.bytes = bytes_at(sizeof header_bytes + header_bytes + begin, bytes);
-      file.tensors.emplace(name, std::move(tensor));
-    }
-  } catch (const nlohmann::json::exception&) {
-    refuse("its header is damaged");
-  }
-  return file;
+TensorFile TensorFile::parse(std::string_view bytes, std::string origin) {
+  return decode(std::move(origin), bytes.size(), Wanted::all,
+                [&](uint64_t offset, uint64_t count) { return std::string(bytes.substr(offset, count)); });
 }
 
 void TensorFile::write(const std::filesystem::path& path) const {

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace holdfast {
@@ -30,6 +31,10 @@ struct TensorFile {
 
   // Throws, naming the file and the fault, for anything but a whole and consistent file.
   static TensorFile read(const std::filesystem::path& path);
+  // The same, for a file's contents in memory. They are copied.
+  static TensorFile parse(std::string_view bytes, std::string origin);
+  // With the same checks, but reads only the header.
+  static std::map<std::string, std::string> read_metadata(const std::filesystem::path& path);
   // Atomically.
   void write(const std::filesystem::path& path) const;
 

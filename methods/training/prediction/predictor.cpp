@@ -3,61 +3,66 @@
 #include <cmath>
 #include <numeric>
 
-#include "data/load.h"
 #include "kernels/common/error.h"
 #include "methods/training/inference.h"
 
 namespace holdfast {
 
-Predictor::Predictor(const std::filesystem::path& model, const RuntimeOptions& options)
-    : Predictor(TensorFile::read(model_file_in(model)), options) {}
-
-Predictor::Predictor(const TensorFile& file, const RuntimeOptions& options)
-    : info_(ModelInfo::of(file)),
-      threads_(options.threads),
+Predictor::Predictor(const TensorFile& model, const RuntimeOptions& options)
+    : info_(ModelInfo::of(model)),
+      options_(options),
       runtime_(options),
-      network_(runtime_.device(), Architecture::of(file)),
+      network_(runtime_.device(), Architecture::of(model)),
       pipeline_(info_.size, info_.normalize, runtime_.dtype()) {
-  if (network_.architecture().outputs < std::ssize(info_.classes) || file.find("fc.bias") == nullptr) {
-    fail(ErrorKind::data, "{} has no head for its {} classes", file.origin, info_.classes.size());
+  if (outputs() < std::ssize(info_.classes) || model.find("fc.bias") == nullptr) {
+    fail(ErrorKind::data, "{} has no head for its {} classes", model.origin, info_.classes.size());
   }
-  network_.initialize(0, file);
+  network_.initialize(0, model);
 }
 
-void Predictor::predict(std::span<const std::string> files,
-                        const std::function<void(size_t, const Prediction&)>& take) {
-  const int64_t batch_rows = Inference::batch_rows(runtime_.device().info(), network_.architecture(), info_.size);
-  const int64_t capacity = std::min(batch_rows, std::ssize(files));
-  const auto pixels = allocate_host(capacity * info_.size.bytes(), {"a batch of pictures", "use a smaller model"});
-  const Dataset batch{.size = info_.size, .labels = std::vector<int32_t>(capacity), .pixels = pixels};
-  const PictureStore pictures(runtime_.device(), batch, PictureStore::Placement::streamed);
-
-  for (size_t first = 0; first < files.size(); first += capacity) {
-    std::vector<Prediction> predictions(std::min<size_t>(capacity, files.size() - first));
-#pragma omp parallel for schedule(dynamic) num_threads(threads_) if (predictions.size() > 1)
-    for (size_t i = 0; i < predictions.size(); ++i) {
-      try {
-        load_picture(files[first + i], info_.size, pixels.get() + i * info_.size.bytes());
-      } catch (const std::exception& error) {
-        predictions[i].error = error.what();
-      }
-    }
-
-    std::vector<int32_t> rows;
-    for (size_t i = 0; i < predictions.size(); ++i) {
-      if (predictions[i].error.empty()) rows.push_back(static_cast<int32_t>(i));
-    }
-    const Inference inference{runtime_.executor(), network_, pipeline_, pictures};
-    inference.for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
-      const auto named = logits.first(info_.classes.size());
-      const int label = argmax(named);
-      const double total = std::accumulate(named.begin(), named.end(), 0.0, [&](double sum, float logit) {
-        return sum + std::exp(logit - named[label]);
-      });
-      predictions[rows[i]] = {label, 1 / total, {logits.begin(), logits.end()}};
-    });
-    for (size_t i = 0; i < predictions.size(); ++i) take(first + i, predictions[i]);
+void Predictor::logits(const std::byte* pixels, int64_t count, std::span<float> out) const {
+  if (count < 0 || count > INT32_MAX || std::ssize(out) != count * outputs()) {
+    fail(ErrorKind::usage, "there is room for {} logits, but {} pictures have {} each", out.size(), count, outputs());
   }
+  const Dataset pictures{
+      .size = info_.size, .labels = std::vector<int32_t>(count), .pixels = {std::shared_ptr<void>(), pixels}};
+  std::unique_lock lock(mutex_);
+  if (runtime_.device().info().is_gpu) return run(runtime_.executor(), pictures, out);
+
+  std::list<Runtime> borrowed;
+  if (idle_.empty()) idle_.emplace_back(open_cpu({.threads = options_.threads}), runtime_.dtype(), options_.executor);
+  borrowed.splice(borrowed.begin(), idle_, idle_.begin());
+  lock.unlock();
+  run(borrowed.front().executor(), pictures, out);
+  lock.lock();
+  idle_.splice(idle_.begin(), borrowed);
+}
+
+void Predictor::run(Executor& executor, const Dataset& pictures, std::span<float> out) const {
+  while (executor.uncollected() > 0) executor.collect();  // left by a call that failed
+  std::vector<int32_t> rows(pictures.rows());
+  std::iota(rows.begin(), rows.end(), 0);
+  const PictureStore store(executor.device(), pictures, PictureStore::Placement::streamed);
+  const Inference inference{executor, network_, pipeline_, store};
+  inference.for_each_logits(
+      rows, Inference::batch_rows(executor.device().info(), network_.architecture(), info_.size),
+      [&](size_t i, std::span<const float> row) { std::copy(row.begin(), row.end(), &out[i * row.size()]); });
+}
+
+std::vector<Guess> Predictor::likeliest(std::span<const float> logits, int count) const {
+  const auto named = logits.first(info_.classes.size());
+  const double largest = named[argmax(named)];
+  double total = 0;
+  for (const float logit : named) total += std::exp(logit - largest);
+  if (!std::isfinite(total)) fail(ErrorKind::diverged, "the model's logits overflow; train it with a lower --lr");
+
+  std::vector<int> labels(named.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  std::vector<Guess> guesses(std::clamp<int64_t>(count, 0, std::ssize(labels)));
+  std::partial_sort(labels.begin(), labels.begin() + std::ssize(guesses), labels.end(),
+                    [&](int a, int b) { return named[a] != named[b] ? named[a] > named[b] : a < b; });
+  for (size_t i = 0; i < guesses.size(); ++i) guesses[i] = {labels[i], std::exp(named[labels[i]] - largest) / total};
+  return guesses;
 }
 
 }  // namespace holdfast

@@ -1,36 +1,45 @@
-// Classifies pictures with a saved model.
+// Classifies pixels with a saved model. It knows nothing of picture files.
 #pragma once
+
+#include <list>
+#include <mutex>
 
 #include "engine/runtime.h"
 #include "methods/training/model_file.h"
 
 namespace holdfast {
 
-struct Prediction {
-  int label = 0;
-  double probability = 0;     // among the named classes
-  std::vector<float> logits;  // of all outputs, which a kept head has more of than classes
-  std::string error;          // if not empty, the picture could not be read and the rest is unset
+struct Guess {
+  int label;           // an index into ModelInfo::classes
+  double probability;  // among the named classes
 };
 
+// Any number of threads may call it at once. On the CPU they run side by side, each with RuntimeOptions::threads of its
+// own and all on one copy of the weights; on a GPU they take turns.
 class Predictor {
  public:
-  // `model` is a run folder, or its model file.
-  Predictor(const std::filesystem::path& model, const RuntimeOptions& options);
+  Predictor(const TensorFile& model, const RuntimeOptions& options);
 
   const ModelInfo& info() const { return info_; }
   const Runtime& runtime() const { return runtime_; }
-  // take(i, prediction) for each files[i], in order. One bad file does not stop the others.
-  void predict(std::span<const std::string> files, const std::function<void(size_t, const Prediction&)>& take);
+  // Logits per picture. The first are those of the classes; a kept head has more.
+  int outputs() const { return network_.architecture().outputs; }
+
+  // From `count` pictures of info().size, packed as [count, height, width, RGB], to out[count, outputs()].
+  void logits(const std::byte* pixels, int64_t count, std::span<float> out) const;
+  // The `count` likeliest classes for one picture's logits, or all if they are fewer. Of equals the first comes first.
+  std::vector<Guess> likeliest(std::span<const float> logits, int count) const;
 
  private:
-  Predictor(const TensorFile& file, const RuntimeOptions& options);
+  void run(Executor& executor, const Dataset& pictures, std::span<float> out) const;
 
   ModelInfo info_;
-  int threads_;
-  Runtime runtime_;
+  RuntimeOptions options_;
+  mutable Runtime runtime_;  // holds the weights, and on a GPU runs the steps
   ResNet network_;
   ImagePipeline pipeline_;
+  mutable std::mutex mutex_;
+  mutable std::list<Runtime> idle_;  // on the CPU, each call borrows one
 };
 
 }  // namespace holdfast
