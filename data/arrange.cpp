@@ -48,8 +48,10 @@ void join_and_sort(Listing& listing, NameTable& table, int32_t Sample::*index, s
   renumber(listing, table, index, std::move(names), moved);
 }
 
-// Classes are matched by name. One that has only a number takes that place in the table.
-void adopt_classes(Listing& listing, const std::vector<std::string>& known, Findings& findings) {
+// Classes are matched by name. One that has only a number takes that place in the table, even past a gap.
+void adopt_classes(Listing& listing, const DataRequest& request, Findings& findings) {
+  const std::vector<std::string>& known = request.classes;
+  std::vector<std::string> table = known;
   const std::map<std::string, int32_t> indices = index_by_folded(known);
   std::vector<const Sample*> example(listing.classes.size());
   for (const Sample& sample : listing.samples) example[sample.label] = &sample;
@@ -61,11 +63,15 @@ void adopt_classes(Listing& listing, const std::vector<std::string>& known, Find
       moved[i] = found->second;
     } else if (has_place && (name == std::to_string(i) || known[i] == std::to_string(i))) {
       moved[i] = i;
+    } else if (request.adds_classes && (example[i] != nullptr || (listing.numbered && !has_place))) {
+      findings.notice("the class '{}' is new to the run, and takes the index {}", name, table.size());
+      moved[i] = static_cast<int32_t>(table.size());
+      table.push_back(name);
     } else if (example[i] != nullptr) {
       findings.error("the class '{}' ({}) is not one of the run's: {}", name, example[i]->path(), some_of(known));
     }
   }
-  renumber(listing, listing.classes, &Sample::label, known, moved);
+  renumber(listing, listing.classes, &Sample::label, std::move(table), moved);
 }
 
 // Moves `fraction` of each class's training pictures to the test split: at least one, and never all.
@@ -111,11 +117,14 @@ void for_each_domain(Listing& listing, Action action) {
 
 void arrange_classes(Listing& listing, const DataRequest& request, Findings& findings) {
   if (!listing.numbered) join_and_sort(listing, listing.classes, &Sample::label, "class", findings);
-  if (!request.classes.empty()) adopt_classes(listing, request.classes, findings);
+  if (!request.classes.empty()) adopt_classes(listing, request, findings);
 }
 
 void arrange_domains(Listing& listing, const DataRequest& request, Findings& findings) {
   join_and_sort(listing, listing.domains, &Sample::domain, "domain", findings);
+  if (request.may_be_renamed && listing.domains.size() == 1 && request.domains.size() == 1) {
+    listing.domains.assign(request.domains);
+  }
   if (!request.domains.empty()) {
     const std::map<std::string, int32_t> indices = index_by_folded(listing.domains.names());
     std::vector<int32_t> moved(listing.domains.size(), kDropped);
@@ -150,11 +159,19 @@ void arrange_splits(Listing& listing, const DataRequest& request, Findings& find
     } else if (relabel(samples, Split::val, Split::test) == 0 && !listing.unread.contains(folded(domain))) {
       // Also under --validation, so that options are never tuned on what a later run is scored on.
       const int64_t held = hold_back(samples, request.test_fraction, listing, request);
+      listing.held_back.insert(domain);
+      if (request.only_scores) return;
       findings.notice("{} has no test split; held back {} of {}, {}", domain, held, counted(samples.size(), "picture"),
                       choice);
     }
   });
-  if (request.reads(Split::test)) return;
+  if (request.reads(Split::test)) {
+    std::erase_if(listing.samples, [&](const Sample& sample) {
+      return request.only_scores && sample.split != Split::test &&
+             !listing.held_back.contains(listing.domains[sample.domain]);
+    });
+    return;
+  }
 
   std::erase_if(listing.samples, [](const Sample& sample) { return sample.split != Split::train; });
   int64_t held = 0;

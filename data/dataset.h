@@ -18,6 +18,7 @@ struct ImageSize {
 struct Domain {
   std::string name;
   std::vector<int32_t> train, test;  // rows of the Dataset
+  bool is_held_back = false;         // the files did not set its test pictures apart
 };
 
 struct Dataset {

@@ -56,8 +56,9 @@ fs::path cache_file(const DataRequest& request, ImageSize size) {
     }
   }
   const std::string key =
-      fmt::format("{} {} {} {}x{} {} {}", kDecoderVersion, jpeg_library(), real(request.source).string(), size.width,
-                  size.height, request.reads(Split::test), some_of(request.domains, request.domains.size()));
+      fmt::format("{} {} {} {}x{} {} {}{}", kDecoderVersion, jpeg_library(), real(request.source).string(), size.width,
+                  size.height, request.reads(Split::test), some_of(request.domains, request.domains.size()),
+                  request.only_scores ? " scores" : "");
   return folder / fmt::format("{:016x}.pixels", hash_bytes(key.data(), key.size()));
 }
 

@@ -68,7 +68,8 @@ struct Listing {
   NameTable domains, classes;
   bool numbered = false;  // the files give each class its index
   std::vector<Sample> samples;
-  std::set<std::string> unread;  // folded names of the domains whose test files --validation left unopened
+  std::set<std::string> unread;     // folded names of the domains whose test files --validation left unopened
+  std::set<std::string> held_back;  // names of the domains whose test pictures we chose
   std::vector<std::string> lists;
   std::shared_ptr<const PictureSource> source = std::make_shared<PictureSource>();
 };

@@ -64,7 +64,9 @@ Inspection inspect(DataRequest request, const LoadObserver& observer, size_t mos
   }
 
   Dataset dataset{.size = size, .classes = listing.classes.names(), .pixels = decoded.rows.pixels()};
-  for (const std::string& name : listing.domains.names()) dataset.domains.push_back({.name = name});
+  for (const std::string& name : listing.domains.names()) {
+    dataset.domains.push_back({.name = name, .is_held_back = listing.held_back.contains(name)});
+  }
   for (const Sample& sample : listing.samples) {
     const auto row = static_cast<int32_t>(dataset.rows());
     dataset.labels.push_back(sample.label);
@@ -72,7 +74,7 @@ Inspection inspect(DataRequest request, const LoadObserver& observer, size_t mos
     if (sample.split == Split::train) dataset.domains[sample.domain].train.push_back(row);
     if (sample.split == Split::test) dataset.domains[sample.domain].test.push_back(row);
   }
-  check_classes(dataset, findings);
+  if (!request.only_scores) check_classes(dataset, findings);
   check_duplicates(listing, decoded.rows.records(), most, findings);
   return {std::move(dataset), std::move(listing), std::move(damaged), findings.errors()};
 }

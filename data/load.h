@@ -33,6 +33,10 @@ struct DataRequest {
   bool skip_damaged = false;  // name the pictures that cannot be read, and go on without them
   bool cache = true;          // keep the decoded pictures in cache_folder()
 
+  bool adds_classes = false;    // those not in `classes` are appended to it, where they would be errors
+  bool only_scores = false;     // a domain needs no training pictures, and beside a test split they are not read
+  bool may_be_renamed = false;  // if it has one domain and `domains` names one, they are the same
+
   bool reads(Split split) const { return validation == 0 || split == Split::train || split == Split::none; }
 };
 
@@ -42,8 +46,8 @@ struct LoadObserver {
   std::function<void(int64_t done, int64_t total)> progress = [](int64_t, int64_t) {};
 };
 
-// Every domain of the result has at least one training and one test picture. Some rows may be in no domain: those of
-// an unused val split, and skipped pictures. The pixels may be a mapped file.
+// Unless it only scores, every domain of the result has a training and a test picture. Some rows may be in no domain:
+// those of an unused val split, and skipped pictures. The pixels may be a mapped file.
 Dataset load_dataset(const DataRequest& request, const LoadObserver& observer = {});
 
 // One picture as the network gets it, before normalisation: size.bytes() of RGB, written to `pixels`.

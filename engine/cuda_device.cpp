@@ -1,5 +1,6 @@
 #include "engine/device.h"
 #include "kernels/common/error.h"
+#include "kernels/cuda/convolution_plans.h"
 #include "kernels/cuda/cublas.h"
 #include "kernels/cuda/cudnn.h"
 
@@ -53,6 +54,8 @@ class CudaDevice final : public Device {
   }
   std::unique_ptr<Marker> make_marker() override { return std::make_unique<Event>(selected()); }
   void synchronize() override { cuda_.synchronize(); }
+  Choices timed_choices() override { return cuda_.convolutions().choices; }
+  void repeat_choices(const Choices& earlier) override { cuda_.convolutions().choices = earlier; }
 
  private:
   class Event final : public Marker {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -51,6 +52,11 @@ class Device {
   virtual std::function<void()> capture(const std::function<void()>& enqueue) = 0;
   virtual std::unique_ptr<Marker> make_marker() = 0;
   virtual void synchronize() = 0;
+
+  // The choices that it has made by timing, each as a fingerprint. A run that goes on must make them again.
+  using Choices = std::map<std::string, std::string>;
+  virtual Choices timed_choices() { return {}; }
+  virtual void repeat_choices(const Choices& /*earlier*/) {}
 
  protected:
   DeviceInfo info_;

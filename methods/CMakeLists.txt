@@ -1,6 +1,6 @@
 holdfast_library(methods_common
   SOURCES common/averaged_network.cpp common/context.cpp common/method.cpp common/quota_memory.cpp
-          common/replay_slots.cpp common/reservoir.cpp
+          common/replay_slots.cpp common/reservoir.cpp common/state.cpp common/target.cpp
   USES holdfast_batches)
 
 holdfast_library(methods
@@ -9,12 +9,23 @@ holdfast_library(methods
 # They only describe steps, and parsing the same headers once instead of 13 times is most of their build.
 set_target_properties(holdfast_methods PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-holdfast_library(training
-  SOURCES training/config.cpp training/data_options.cpp training/inference.cpp training/learner.cpp
-          training/metrics.cpp training/model_file.cpp training/presets.cpp
-          training/run_folder.cpp training/train.cpp
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# Training on pictures that are in memory already.
+holdfast_library(course
+  SOURCES training/checkpoint.cpp training/config.cpp training/course.cpp training/curriculum.cpp
+          training/data_options.cpp training/digest.cpp training/history.cpp training/inference.cpp
+          training/learner.cpp training/metrics.cpp training/model_file.cpp training/presets.cpp training/results.cpp
+          training/run_folder.cpp training/run_log.cpp
   USES holdfast_methods
   PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(holdfast_course SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# Bookkeeping, which is quicker to build lightly.
+set_source_files_properties(training/checkpoint.cpp training/config.cpp training/course.cpp training/curriculum.cpp
+                            training/results.cpp training/run.cpp training/run_folder.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-add_subdirectory(training/analysis)
 add_subdirectory(training/prediction)
+if(NOT HOLDFAST_MINIMAL)
+  add_subdirectory(training/analysis)
+  holdfast_library(training SOURCES training/run.cpp USES holdfast_analysis holdfast_data)
+endif()

@@ -29,6 +29,8 @@ class Agem final : public Method {
   void end_domain() override { memory_.admit_current_domain(); }
 
  private:
+  void keep(State& state) override { memory_.keep(state); }
+
   ReplayOptions options_;
   QuotaMemory memory_;
 };

@@ -49,7 +49,8 @@ class ClsEr final : public Method {
       const Tensor stable = stable_.network().forward(Statistics::batch, x_old)[0].z1;
       const Tensor plastic = plastic_.network().forward(Statistics::batch, x_old)[0].z1;
       const Tensor stable_is_surer = is_positive(pick(log_softmax(stable) - log_softmax(plastic), old.labels));
-      loss.add("consistency", options_.lambda, logit_mse(now.z1, plastic + stable_is_surer * (stable - plastic)));
+      const Target u = context_.taught(plastic + stable_is_surer * (stable - plastic));
+      loss.add("consistency", options_.lambda, logit_mse(now.z1, u));
     }
     sgd_.update(gradient(loss, net_.parameters(step)), options_.lr);
 
@@ -63,6 +64,12 @@ class ClsEr final : public Method {
   int64_t parameter_count() const override { return 3 * net_.parameter_count(); }
 
  private:
+  void keep(State& state) override {
+    memory_.keep(state);
+    stable_.keep(state);
+    plastic_.keep(state);
+  }
+
   ClsErOptions options_;
   Reservoir memory_;
   AveragedNetwork stable_, plastic_;

@@ -61,14 +61,15 @@ class Clue final : public Method {
     loss.add("ce", 1, label_loss(out.z1, batch.labels));
     if (old.size() > 0 && options_.replays_labels) {
       loss.add("data", options_.lambda_data, label_loss(now.z1, old.labels));
-    } else if (old.size() > 0) {
-      // The paper's squared norm sums over the outputs; the code takes their mean.
-      const double outputs = published_ ? 1 : net_.architecture().outputs;
-      loss.add("data", options_.lambda_data * outputs, logit_mse(now.z1, old.z1));
+    } else if (old.size() > 0 && published_) {  // the code takes the mean over the outputs
+      loss.add("data", options_.lambda_data, logit_mse(now.z1, old.z1));
+    } else if (old.size() > 0) {  // the paper's squared norm sums over them
+      loss.add("data", options_.lambda_data * context_.outputs(),
+               logit_mse(old.z1.own_columns(now.z1), old.z1.own_columns()));
     }
     if (teacher_ && context_.position().domain > 0) {
       const auto [taught] = teacher_->forward(published_ ? Statistics::batch : Statistics::running, x);
-      loss.add("network", options_.lambda_net, logit_kl(out.z1, taught.z1, options_.temperature));
+      loss.add("network", options_.lambda_net, logit_kl(out.z1, context_.taught(taught.z1), options_.temperature));
     }
     sgd_.update(gradient(loss, net_.parameters(step)), options_.lr);
     return loss;
@@ -93,6 +94,11 @@ class Clue final : public Method {
   int64_t parameter_count() const override { return net_.parameter_count() * (teacher_ ? 2 : 1); }
 
  private:
+  void keep(State& state) override {
+    memory_.keep(state);
+    if (teacher_) state.network("teacher", *teacher_);
+  }
+
   // The whole memory, which goes through the network in passes of a batch each.
   std::span<const int32_t> sweep() {
     return memory_.order().first(context_.usable_rows(std::ssize(memory_.order()), options_.batch_size));

@@ -114,6 +114,11 @@ class Dare final : public Method {
   int64_t parameter_count() const override { return net_.parameter_count() * (average_ ? 2 : 1); }
 
  private:
+  void keep(State& state) override {
+    memory_.keep(state);
+    if (average_) average_->keep(state);
+  }
+
   Stage stage_of(int domain, int epoch) const {
     return domain == 0 || epoch >= options_.epochs ? Stage::refinement : static_cast<Stage>(epoch % 3);
   }

@@ -51,6 +51,8 @@ class Der final : public Method {
   }
 
  private:
+  void keep(State& state) override { memory_.keep(state); }
+
   DerOptions options_;
   Reservoir memory_;
 };

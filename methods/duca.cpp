@@ -65,9 +65,9 @@ class Duca final : public Method {
     add_terms(z.z1, w.z1, batch.labels);
     if (old.size() > 0) {
       add_terms(z_old.z1, w_old.z1, old.labels);
-      const auto [averaged] = average_.network().forward(Statistics::batch, x_old);
-      loss.add("consistency", options_.lambda, logit_mse(z_old.z1, averaged.z1));
-      loss.add("shape_consistency", options_.gamma, logit_mse(w_old.z1, averaged.z1));
+      const Target averaged = context_.taught(average_.network().forward(Statistics::batch, x_old)[0].z1);
+      loss.add("consistency", options_.lambda, logit_mse(z_old.z1, averaged));
+      loss.add("shape_consistency", options_.gamma, logit_mse(w_old.z1, averaged));
     }
     // Targets are constants, so each network's gradient comes from its own terms alone.
     sgd_.update(gradient(loss, net_.parameters(step)), options_.lr);
@@ -82,6 +82,13 @@ class Duca final : public Method {
   int64_t parameter_count() const override { return 3 * net_.parameter_count(); }
 
  private:
+  void keep(State& state) override {
+    memory_.keep(state);
+    state.network("shape_network", shape_net_);
+    state.per_parameter("shape_velocity", shape_sgd_.velocity(), shape_net_);
+    average_.keep(state);
+  }
+
   DucaOptions options_;
   Reservoir memory_;
   ShapeFilter shape_;

@@ -31,6 +31,8 @@ class ExperienceReplay final : public Method {
   }
 
  private:
+  void keep(State& state) override { memory_.keep(state); }
+
   static constexpr bool kHasReservoir = std::is_same_v<Memory, Reservoir>;
 
   ReplayOptions options_;

@@ -6,8 +6,7 @@
 //
 //   ewc          keeps every domain's. Importance is the mean over batches of the squared gradient, as in Avalanche.
 //   online-ewc   keeps the last. Importance is gamma x the old one, plus the mean over pictures of p(label) x the
-//   squared
-//                gradient, as in Mammoth, which however overwrites the running statistics in that pass.
+//                squared gradient, as in Mammoth, which however overwrites the running statistics in that pass.
 #include "engine/ops/flat.h"
 #include "methods/common/method.h"
 
@@ -77,6 +76,16 @@ class Ewc final : public Method {
   }
 
  private:
+  void keep(State& state) override {
+    size_t count = anchors_.size();
+    state.number("anchors", count, {0, context_.position().domain + 2});
+    for (size_t i = 0; i < count; ++i) {
+      if (i == anchors_.size()) anchors_.push_back({per_parameter_state(), per_parameter_state()});
+      state.per_parameter("anchor" + std::to_string(i), anchors_[i].parameters, net_);
+      state.per_parameter("importance" + std::to_string(i), anchors_[i].importance, net_);
+    }
+  }
+
   // Once a parameter's importances add up to (1 + momentum) / (lr lambda), SGD overshoots its anchors by more at every
   // step, and the run ends in NaN. The newest importance is cut so that the sum stays within a quarter of that.
   void keep_stable() {

@@ -33,7 +33,8 @@ class Fdr final : public Method {
       loss.add("ce", 1, cross_entropy_on(batch));
     } else if (const Replay old = memory_.draw(step, "replay", options_.replay_batch_size); old.size() > 0) {
       const auto [now] = net_.forward(Statistics::batch, context_.augment(old)[0]);
-      loss.add("distance", options_.alpha, logit_row_norm(softmax(now.z1), softmax(old.z1)));
+      loss.add("distance", options_.alpha,
+               logit_row_norm(softmax(old.z1.own_columns(now.z1)), softmax(old.z1.own_columns())));
     }
     sgd_.update(gradient(loss, net_.parameters(step)), options_.lr);
     return loss;
@@ -58,6 +59,8 @@ class Fdr final : public Method {
   }
 
  private:
+  void keep(State& state) override { memory_.keep(state); }
+
   FdrOptions options_;
   QuotaMemory memory_;
 };

@@ -32,7 +32,7 @@ class Lwf final : public Method {
     loss.add("ce", 1, label_loss(out.z1, batch.labels));
     if (context_.position().domain > 0) {
       const auto [taught] = teacher_.forward(Statistics::batch, x);
-      loss.add("distillation", options_.alpha, logit_kl(out.z1, taught.z1, options_.temperature));
+      loss.add("distillation", options_.alpha, logit_kl(out.z1, context_.taught(taught.z1), options_.temperature));
     }
     sgd_.update(gradient(loss, net_.parameters(step)), options_.lr);
     return loss;
@@ -42,6 +42,8 @@ class Lwf final : public Method {
   int64_t parameter_count() const override { return 2 * net_.parameter_count(); }
 
  private:
+  void keep(State& state) override { state.network("teacher", teacher_); }
+
   LwfOptions options_;
   ResNet teacher_;
 };

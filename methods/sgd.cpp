@@ -18,6 +18,8 @@ class FineTuning final : public Method {
   }
 
  private:
+  void keep(State& /*state*/) override {}
+
   double lr_;
 };
 

@@ -51,6 +51,12 @@ class Si final : public Method {
   }
 
  private:
+  void keep(State& state) override {
+    state.per_parameter("anchor", anchor_, net_);
+    state.per_parameter("importance", importance_, net_);
+    state.per_parameter("credit", credit_, net_);
+  }
+
   SiOptions options_;
   Buffer anchor_ = per_parameter_state(), importance_ = per_parameter_state(), credit_ = per_parameter_state();
 };

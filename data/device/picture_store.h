@@ -25,6 +25,7 @@ class PictureStore {
   // `data` must outlive it.
   PictureStore(Device& device, const Dataset& data, Placement placement = Placement::automatic);
 
+  const Dataset& data() const { return data_; }
   bool is_streamed() const { return !resident_.exists(); }
   Batch batch(Step& step, std::span<const int32_t> rows) const;
 

@@ -16,6 +16,7 @@ class Sgd {
   // After an update by the whole gradient `g`: what the parameters lost, over the rate.
   Tensor last_direction(const Tensor& g) const { return velocity_.exists() ? g.step().tensor(velocity_) : g; }
   void reset_velocity();
+  Buffer& velocity() { return velocity_; }
 
  private:
   float momentum_;

@@ -60,6 +60,12 @@ class FeatureDistillation final : public Method {
   }
 
  private:
+  void keep(State& state) override {
+    memory_.keep(state);
+    state.network("teacher", teacher_);
+    state.buffer("projection", projection_);
+  }
+
   DistillationOptions options_;
   Reservoir memory_;
   ResNet teacher_;

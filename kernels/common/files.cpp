@@ -1,5 +1,6 @@
 #include "kernels/common/files.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -45,6 +46,10 @@ void replace_file(const std::filesystem::path& path, const std::vector<std::stri
     std::remove(partial.c_str());
     fail(ErrorKind::data, "cannot write {}: {}", path.string(), std::strerror(cause));
   }
+  // So that after a power cut no later file has arrived without this one. Not every file system can.
+  const int folder = open(std::filesystem::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  fsync(folder);
+  close(folder);
 }
 
 std::filesystem::path cache_folder() {

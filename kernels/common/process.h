@@ -14,4 +14,7 @@ struct ProgramResult {
 // Its standard error is ours.
 ProgramResult run_program(std::vector<std::string> words, const std::string& input_file = "/dev/null");
 
+// For a command that a shell will read: quoted, if it needs to be.
+std::string shell_word(const std::string& word);
+
 }  // namespace holdfast

@@ -9,6 +9,7 @@
 
 #include "kernels/common/error.h"
 #include "kernels/common/files.h"
+#include "kernels/common/random.h"
 #include "kernels/cuda/spot_check.h"
 
 namespace holdfast::kernels {
@@ -115,12 +116,18 @@ class Trial {
   Samples expected_{};
 };
 
-std::filesystem::path writable_cache(const cudaDeviceProp& card) {
-  if (cache_folder().empty()) return {};
+std::string describe_card(const cudaDeviceProp& card) {
   std::string name = fmt::format("{}-{}sm-cudnn-{}", card.name, card.multiProcessorCount, cudnn_version());
   std::replace_if(
       name.begin(), name.end(), [](char letter) { return letter == ' ' || letter == '/'; }, '-');
-  const std::filesystem::path folder = cache_folder() / "plans" / name;
+  return name;
+}
+
+std::string fingerprint(const std::string& plan_json) { return fmt::format("{:016x}", hash_text(plan_json)); }
+
+std::filesystem::path writable_cache(const std::string& card) {
+  if (cache_folder().empty()) return {};
+  const std::filesystem::path folder = cache_folder() / "plans" / card;
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
   return access(folder.c_str(), W_OK) == 0 ? folder : std::filesystem::path();
@@ -129,7 +136,7 @@ std::filesystem::path writable_cache(const cudaDeviceProp& card) {
 }  // namespace
 
 ConvolutionPlans::ConvolutionPlans(Cuda& cuda)
-    : cuda_(cuda), cudnn_(cuda.stream()), cache_(writable_cache(cuda.properties())) {}
+    : cuda_(cuda), cudnn_(cuda.stream()), card_(describe_card(cuda.properties())), cache_(writable_cache(card_)) {}
 
 const CudnnPlan& ConvolutionPlans::plan_for(const ConvolutionTask& task) {
   auto found = plans_.find(task);
@@ -138,15 +145,25 @@ const CudnnPlan& ConvolutionPlans::plan_for(const ConvolutionTask& task) {
 }
 
 CudnnPlan ConvolutionPlans::choose(const ConvolutionTask& task) {
-  if (cache_.empty()) return tune(task, /*by_time=*/false);
-  const FolderLock lock(cache_);
+  std::optional<FolderLock> lock;
+  if (!cache_.empty()) lock.emplace(cache_);
   const std::filesystem::path file = cache_ / (name_of(task) + ".json");
-  if (std::filesystem::exists(file)) {
-    if (const auto cached = cudnn_.from_json(read_file(file))) return *cached;
+  std::string json = lock && std::filesystem::exists(file) ? read_file(file) : "";
+
+  std::string& chosen = choices[card_ + "/" + name_of(task)];
+  if (!chosen.empty() && chosen != fingerprint(json)) {
+    for (const CudnnPlan& candidate : cudnn_.candidates(task, kCandidates)) {
+      if (fingerprint(candidate.to_json()) == chosen) return candidate;
+    }
   }
-  CudnnPlan plan = tune(task, /*by_time=*/true);
-  replace_file(file, {plan.to_json()});
-  return plan;
+  std::optional<CudnnPlan> plan = json.empty() ? std::nullopt : cudnn_.from_json(json);
+  if (!plan) {
+    plan = tune(task, /*by_time=*/lock.has_value());
+    json = plan->to_json();
+    if (lock) replace_file(file, {json});
+  }
+  chosen = fingerprint(json);
+  return *plan;
 }
 
 CudnnPlan ConvolutionPlans::tune(const ConvolutionTask& task, bool by_time) {

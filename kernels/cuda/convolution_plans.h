@@ -20,12 +20,17 @@ class ConvolutionPlans {
   // The first call for a task may allocate, launch and wait.
   const CudnnPlan& plan_for(const ConvolutionTask& task);
 
+  // A fingerprint of each plan in use, by card and task. One that is here before its task comes up wins over the cache.
+  // It only selects among cuDNN's candidates, since a whole plan from someone's file could hold code.
+  std::map<std::string, std::string> choices;
+
  private:
   CudnnPlan choose(const ConvolutionTask& task);
   CudnnPlan tune(const ConvolutionTask& task, bool by_time);
 
   Cuda& cuda_;
   Cudnn cudnn_;
+  std::string card_;
   std::filesystem::path cache_;  // empty if there is none
   std::map<ConvolutionTask, CudnnPlan> plans_;
 };

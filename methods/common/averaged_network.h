@@ -26,6 +26,7 @@ class AveragedNetwork {
   const ResNet& network() const { return network_; }
   // After the optimiser's update.
   void follow(Step& step, const ResNet& source);
+  void keep(State& state) { state.network(options_.prefix + "average", network_); }
 
  private:
   Context& context_;

@@ -26,6 +26,14 @@ Step& Context::begin_closing_step() {
   return executor().begin();
 }
 
+void Context::keep(State& state) {
+  state.number("position/domain", position_.domain, {0, std::ssize(data_.domains)});
+  state.number("position/epoch", position_.epoch, {Position::kDomainEnd, INT32_MAX});
+  state.number("position/batch", position_.batch, {0, INT32_MAX});
+  state.number("position/steps", position_.steps);
+  state.number("outputs_taught", outputs_taught_, {1, outputs() + 1});
+}
+
 ResNet Context::make_network(int heads) const {
   Architecture architecture = blueprint_.architecture;
   architecture.heads = heads;

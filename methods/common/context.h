@@ -4,8 +4,12 @@
 #include "data/device/image_pipeline.h"
 #include "engine/nn/resnet.h"
 #include "engine/runtime.h"
+#include "methods/common/state.h"
+#include "methods/common/target.h"
 
 namespace holdfast {
+
+class ReplaySlots;
 
 // How the network starts, and how pictures reach it.
 struct Blueprint {
@@ -44,6 +48,18 @@ class Context {
   // Begins one of the steps that Method::end_domain() takes, with random numbers of its own.
   Step& begin_closing_step();
 
+  // The method's replay memory, if it has one.
+  const ReplaySlots* memory() const { return memory_; }
+  void set_memory(const ReplaySlots& memory) { memory_ = &memory; }
+  void keep(State& state);
+
+  int outputs() const { return blueprint_.architecture.outputs; }
+  // A teacher's logits. It knows only the classes that there were at the last domain's end.
+  Target taught(const Tensor& z) const {
+    return {z, [this](int64_t /*row*/) { return outputs_taught_; }};
+  }
+  void teach_all_classes() { outputs_taught_ = outputs(); }
+
   // With the run's initial weights.
   ResNet make_network(int heads) const;
 
@@ -78,6 +94,8 @@ class Context {
   PictureStore pictures_;
   ImagePipeline pipeline_;
   Position position_;
+  int outputs_taught_ = outputs();
+  const ReplaySlots* memory_ = nullptr;
   std::vector<uint64_t> purposes_used_;
   bool told_of_dropping_ = false;
 };

@@ -38,6 +38,16 @@ void Method::begin_domain() {
   for (const int32_t row : data.domains[context_.position().domain].train) ++class_counts_[data.labels[row]];
 }
 
+void Method::keep_all(State& state) {
+  state.network("network", net_);
+  state.per_parameter("velocity", sgd_.velocity(), net_);
+  if (!class_counts_.empty()) {
+    state.numbers("class_counts", class_counts_);
+    class_counts_.resize(context_.data().classes.size());
+  }
+  keep(state);
+}
+
 Tensor Method::label_loss(const Tensor& z, const Tensor& labels) const {
   if (class_counts_.empty()) return cross_entropy(z, labels);
   Step& step = z.step();

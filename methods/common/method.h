@@ -76,12 +76,19 @@ class Method {
   // After a domain's last step and before evaluation.
   virtual void end_domain() {}
 
+  // Saves or loads the network, the optimiser, and what keep() lists.
+  void keep_all(State& state);
+
+  const ResNet& working() const { return net_; }
   virtual const ResNet& evaluated() const { return net_; }
   // Of all the networks that it keeps.
   virtual int64_t parameter_count() const { return net_.parameter_count(); }
 
  protected:
   Method(Context& context, const MethodOptions& options, int heads = 1);
+
+  // Lists all else that outlives a step.
+  virtual void keep(State& state) { state.mark_incomplete(); }
 
   // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which a picture weighs one
   // over its class's count among the training pictures of the domains so far.

@@ -1,5 +1,7 @@
 #include "methods/common/quota_memory.h"
 
+#include <numeric>
+
 namespace holdfast {
 
 QuotaMemory::QuotaMemory(Context& context, int capacity, const Architecture& network)
@@ -8,6 +10,13 @@ QuotaMemory::QuotaMemory(Context& context, int capacity, const Architecture& net
 Replay QuotaMemory::draw(Step& step, std::string_view name, int count) {
   drawn_ = order_;
   return slots_.draw(step, name, drawn_, count);
+}
+
+void QuotaMemory::keep(State& state) {
+  slots_.keep(state);
+  state.numbers("memory/order", order_, {0, slots_.capacity()});
+  state.numbers("memory/group_sizes", group_sizes_, {0, slots_.capacity() + 1});
+  state.require(std::reduce(group_sizes_.begin(), group_sizes_.end()) == order_.size(), "memory/order");
 }
 
 std::vector<int32_t> QuotaMemory::admit_current_domain() {
@@ -26,6 +35,7 @@ std::vector<int32_t> QuotaMemory::admit_current_domain() {
       kept.push_back(slot);
       taken[slot] = true;
     }
+    for (const int32_t slot : group.subspan(size)) slots_.release(slot);
   }
   order_ = std::move(kept);
 

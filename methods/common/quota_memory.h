@@ -20,6 +20,7 @@ class QuotaMemory {
   // the remainder. Its pictures are stored; their logits are the caller's to write. Returns the domain's rows,
   // shuffled, of which the first are the ones in newest().
   std::vector<int32_t> admit_current_domain();
+  void keep(State& state);
 
  private:
   Context& context_;

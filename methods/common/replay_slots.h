@@ -7,7 +7,7 @@
 namespace holdfast {
 
 struct Replay : Batch {
-  Tensor z1, z2;  // as stored
+  Target z1, z2;  // as stored
 };
 
 // For a memory of pictures and labels alone.
@@ -15,10 +15,12 @@ constexpr Architecture kNoLogits{.heads = 0};
 
 class ReplaySlots {
  public:
-  static constexpr int32_t kSkip = -1;
+  static constexpr int32_t kSkip = -1, kUnused = -1;
 
   // Stores as many heads' logits as `network` has.
   ReplaySlots(Context& context, int capacity, const Architecture& network);
+  ReplaySlots(const ReplaySlots&) = delete;
+  ReplaySlots& operator=(const ReplaySlots&) = delete;
 
   int capacity() const { return static_cast<int>(labels_.size()); }
   Replay read(Step& step, std::string_view name, std::span<const int32_t> slots) const;
@@ -27,10 +29,18 @@ class ReplaySlots {
   // Row i goes to slots[i], or nowhere for kSkip.
   void write_pictures(std::span<const int32_t> slots, const Batch& batch);
   void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
+  void release(int32_t slot) { domains_[slot] = kUnused; }
+  void keep(State& state);
+
+  // Of each slot: its picture's label, and the Position at which it entered. An empty slot's domain is kUnused.
+  std::span<const int32_t> labels() const { return labels_; }
+  std::span<const int32_t> domains() const { return domains_; }
+  std::span<const int32_t> epochs() const { return epochs_; }
 
  private:
   Context& context_;
-  std::vector<int32_t> labels_;
+  std::vector<int32_t> labels_, domains_, epochs_;
+  std::vector<int32_t> columns_;  // how many outputs there were when its logits were stored
   Buffer pixels_, z1_, z2_;
 };
 

@@ -29,6 +29,11 @@ Replay Reservoir::draw(Step& step, std::string_view name, int count) {
   return slots_.draw(step, name, chosen_, count);
 }
 
+void Reservoir::keep(State& state) {
+  slots_.keep(state);
+  state.number("memory/offered", offered_);
+}
+
 void Reservoir::offer(const Batch& batch, const Outputs& outputs) {
   Random random = context_.random("reservoir");
   chosen_.clear();

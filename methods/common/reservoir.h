@@ -25,6 +25,7 @@ class Reservoir {
   // min(count, size()) slots, uniformly without replacement. Each draw in a step needs its own name.
   Replay draw(Step& step, std::string_view name, int count);
   void offer(const Batch& batch, const Outputs& outputs = {});
+  void keep(State& state);
 
  private:
   Context& context_;

@@ -124,10 +124,19 @@ void LearnerConfig::choose_head(int classes, const Context::Notice& notice) {
 
 Blueprint LearnerConfig::settle(const Dataset& data, const Context::Notice& notice) {
   choose_head(static_cast<int>(data.classes.size()), notice);
+  method.settle(options, ceil_div(std::ssize(data.domains[0].train), method.options->batch_size));
+  return hand_over(data);
+}
+
+Blueprint LearnerConfig::go_on(const Dataset& data, int outputs) {
+  blueprint.architecture.outputs = std::max(outputs, static_cast<int>(data.classes.size()));
+  return hand_over(data);
+}
+
+Blueprint LearnerConfig::hand_over(const Dataset& data) {
   if (blueprint.architecture.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
     fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
   }
-  method.settle(options, ceil_div(std::ssize(data.domains[0].train), method.options->batch_size));
   blueprint.seed = seed;
   return std::move(blueprint);
 }

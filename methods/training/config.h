@@ -19,6 +19,8 @@ class LearnerConfig {
   void read_initial_weights();
   // Works out the defaults that depend on the data, and hands over what the Learner starts from.
   Blueprint settle(const Dataset& data, const Context::Notice& notice);
+  // Instead of those two, for a run that goes on: its options were settled then, and its weights will be loaded.
+  Blueprint go_on(const Dataset& data, int outputs);
   // "dare (paper variant)".
   std::string describe_method() const;
 
@@ -37,6 +39,7 @@ class LearnerConfig {
 
  private:
   void declare();
+  Blueprint hand_over(const Dataset& data);
   void choose_head(int classes, const Context::Notice& notice);
 };
 

@@ -14,7 +14,9 @@ Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, con
       method_(recipe.build(context_)),
       batch_size_(recipe.options->batch_size),
       term_names_(method_->terms()),
-      term_values_(term_names_.size()) {}
+      term_values_(term_names_.size()) {
+  context_.move_to({.epoch = Position::kDomainEnd});
+}
 
 int64_t Learner::batches_per_epoch(int domain) {
   return ceil_div(context_.usable_rows(std::ssize(context_.data().domains[domain].train), batch_size_), batch_size_);
@@ -93,25 +95,45 @@ void Learner::end_domain() {
   finish_steps();
   context_.move_to({position().domain, Position::kDomainEnd, 0, position().steps});
   method_->end_domain();
+  context_.teach_all_classes();
 }
 
-Inference Learner::inference() const {
-  return {context_.executor(), method_->evaluated(), context_.pipeline(), context_.pictures()};
+std::optional<TensorFile> Learner::save() {
+  finish_steps();
+  TensorFile file;
+  State state = State::saving_to(file);
+  context_.keep(state);
+  method_->keep_all(state);
+  return state.is_complete() ? std::optional(std::move(file)) : std::nullopt;
 }
 
-Score Learner::score(std::span<const int32_t> rows) const {
-  const Dataset& data = context_.data();
+void Learner::load(const TensorFile& file) {
+  State state = State::loading_from(file);
+  context_.keep(state);
+  method_->keep_all(state);
+  if (!is_in_domain()) return;
+  const Position saved = position();
+  schedule_ = method_->schedule(saved.domain);
+  state.require(saved.epoch < std::ssize(schedule_), "position/epoch");
+  begin_epoch(saved.epoch);
+  context_.move_to(saved);
+}
+
+Inference Learner::inference(const PictureStore& pictures) const {
+  return {context_.executor(), method_->evaluated(), context_.pipeline(), pictures};
+}
+
+Score Learner::score(const PictureStore& pictures, std::span<const int32_t> rows) const {
+  const Dataset& data = pictures.data();
   const int64_t batch_rows =
       Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
-  Score score{std::vector<int64_t>(data.classes.size()), std::vector<int64_t>(data.classes.size())};
-  inference().for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
+  Score score = Score::of_none(data.classes.size());
+  inference(pictures).for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
     if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {
       fail(ErrorKind::diverged, "training diverged by step {}: the network's outputs are no longer finite; lower --lr",
            position().steps - 1);
     }
-    const int32_t label = data.labels[rows[i]];
-    ++score.pictures[label];
-    score.right[label] += argmax(logits) == label ? 1 : 0;
+    score.count(data.labels[rows[i]], argmax(logits));
   });
   return score;
 }

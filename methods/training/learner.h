@@ -36,22 +36,33 @@ class Learner {
   Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodRecipe& recipe, Observer observer);
 
   const Method& method() const { return *method_; }
+  Context& context() { return context_; }
   const Position& position() const { return context_.position(); }
   int64_t batches_per_epoch(int domain);
 
+  // Between begin_domain() and end_domain().
+  bool is_in_domain() const { return position().epoch != Position::kDomainEnd; }
   // Returns how many epochs the domain has.
   size_t begin_domain(int domain);
   void begin_epoch(size_t epoch);
   const Epoch& epoch() const { return schedule_[position().epoch]; }
+  size_t epoch_count() const { return schedule_.size(); }
   // Learns from one batch, and returns how many pictures it had: 0 once the epoch is over.
   int64_t advance();
   // Waits for the steps taken so far. Throws, as advance() may, if a loss was not finite.
   void finish_steps();
   void end_domain();
 
-  Inference inference() const;
-  // Of the evaluated network, on these pictures.
-  Score score(std::span<const int32_t> rows) const;
+  // Between two calls of the above. None for a method that does not list its state.
+  std::optional<TensorFile> save();
+  // Into a Learner that has done nothing yet. The next call is whichever would have followed save().
+  void load(const TensorFile& file);
+
+  // With the evaluated network, on the pictures that it learns from or on others.
+  Inference inference() const { return inference(context_.pictures()); }
+  Inference inference(const PictureStore& pictures) const;
+  Score score(std::span<const int32_t> rows) const { return score(context_.pictures(), rows); }
+  Score score(const PictureStore& pictures, std::span<const int32_t> rows) const;
 
  private:
   struct Pending {

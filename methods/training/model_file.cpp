@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstring>
 
 #include "kernels/common/error.h"
 #include "methods/training/data_options.h"
@@ -40,15 +41,24 @@ std::filesystem::path model_file_in(const std::filesystem::path& path) {
   return std::filesystem::is_directory(path, unreadable) ? path / kModelFileName : path;
 }
 
-void save_model(const std::filesystem::path& path, const ResNet& network, const ModelInfo& info) {
-  TensorFile file = network.save();
+void require_finite(const TensorFile& file) {
   for (const auto& [name, tensor] : file.tensors) {
-    const std::vector<float> values = tensor.floats();
-    if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-      fail(ErrorKind::diverged, "training diverged: {} is no longer finite, so the model was not saved; lower --lr",
-           name);
+    if (tensor.dtype != "F32") continue;
+    int faults = 0;  // with no early exit, the loop is vectorised
+    for (size_t at = 0; at < tensor.bytes.size(); at += sizeof(float)) {
+      float value = 0;
+      std::memcpy(&value, &tensor.bytes[at], sizeof value);
+      faults |= std::isfinite(value) ? 0 : 1;
+    }
+    if (faults != 0) {
+      fail(ErrorKind::diverged, "training diverged: {} is no longer finite, so it was not saved; lower --lr", name);
     }
   }
+}
+
+TensorFile model_of(const ResNet& network, const ModelInfo& info) {
+  TensorFile file = network.save();
+  require_finite(file);
   std::erase_if(file.tensors, [](const auto& named) { return named.first.starts_with("fc2."); });
   const kernels::Normalization constants = constants_of(info.normalize);
   file.metadata = {{kFormatKey, kFormat},
@@ -57,7 +67,7 @@ void save_model(const std::filesystem::path& path, const ResNet& network, const 
                    {"normalize", kNormalizeNames[static_cast<int>(info.normalize)]},
                    {"mean", fmt::format("[{}]", fmt::join(constants.mean, ", "))},
                    {"std", fmt::format("[{}]", fmt::join(constants.deviation, ", "))}};
-  file.write(path);
+  return file;
 }
 
 }  // namespace holdfast

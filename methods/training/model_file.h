@@ -20,7 +20,9 @@ struct ModelInfo {
 // A run folder's model file; any other path as it is.
 std::filesystem::path model_file_in(const std::filesystem::path& path);
 
-// Throws, and leaves any earlier file alone, if a weight is not finite.
-void save_model(const std::filesystem::path& path, const ResNet& network, const ModelInfo& info);
+TensorFile model_of(const ResNet& network, const ModelInfo& info);
+
+// Throws for an fp32 tensor that is not finite, so that nothing ruined is ever saved over something whole.
+void require_finite(const TensorFile& file);
 
 }  // namespace holdfast

@@ -1,14 +1,15 @@
 #include "methods/training/run_folder.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
-#include <numeric>
+#include <cstring>
+#include <utility>
 
 #include "kernels/common/error.h"
 #include "kernels/common/files.h"
-#include "methods/training/json.h"
+#include "kernels/common/process.h"
 #include "methods/training/model_file.h"
 
 namespace holdfast {
@@ -16,115 +17,142 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *kResultsName = "results.json", *kLogName = "steps.csv";
-constexpr int kResultsFormat = 1;
-
 [[noreturn]] void refuse_used(const fs::path& folder) {
-  fail(ErrorKind::usage, "--out {} already holds a run, which this version cannot resume; choose another folder",
-       folder.string());
+  fail(ErrorKind::usage, "--out {} already holds a run; go on with `holdfast resume {}`, or choose another folder",
+       folder.string(), shell_word(folder));
 }
 
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+// Relative to the folder, with the checkpoint last.
+std::vector<fs::path> files_of_run(const fs::path& folder) {
+  std::vector<fs::path> names;
+  std::error_code absent;
+  for (const char* inner : {"analysis", "tensorboard"}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder / inner, absent)) {
+      if (entry.is_regular_file()) names.push_back(inner / entry.path().filename());
+    }
+  }
+  for (const char* name : {kStepsFileName, kResultsFileName, kModelFileName, kCheckpointFileName}) {
+    if (fs::exists(folder / name, absent)) names.emplace_back(name);
+  }
+  return names;
+}
+
+// What replace_file() leaves if it is killed.
+void remove_partial_files(const fs::path& folder) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const fs::path whole = entry.path().stem().stem();
+    if (entry.path().extension() == ".partial" &&
+        (whole == kCheckpointFileName || whole == kModelFileName || whole == kResultsFileName)) {
+      fs::remove(entry.path(), ignored);
+    }
+  }
+}
 
 }  // namespace
 
-AccuracyMatrix Results::matrix(double (Score::*measure)() const) const {
-  AccuracyMatrix rows(scores.size());
-  for (size_t i = 0; i < scores.size(); ++i) {
-    for (const Score& score : scores[i]) rows[i].push_back((score.*measure)());
-  }
-  return rows;
-}
-
-Metrics Results::metrics(double (Score::*measure)() const) const {
-  const AccuracyMatrix rows = matrix(measure);
-  if (lessons.size() == domains.size()) return Metrics::of(rows);
-  return {std::accumulate(rows[0].begin(), rows[0].end(), 0.0) / static_cast<double>(domains.size())};
+bool RunFolder::holds_run(const fs::path& folder) {
+  const std::vector<fs::path> names = files_of_run(folder);
+  // An empty steps.csv is only the lock of a run that never got as far as its first checkpoint.
+  return std::any_of(names.begin(), names.end(), [&](const fs::path& name) { return !fs::is_empty(folder / name); });
 }
 
 void RunFolder::require_unused(const fs::path& folder) {
-  std::error_code unreadable;
-  for (const char* name : {kResultsName, kLogName, kModelFileName}) {
-    if (fs::exists(folder / name, unreadable)) refuse_used(folder);
-  }
+  if (holds_run(folder)) refuse_used(folder);
   fs::path existing = fs::absolute(folder);
-  while (!fs::exists(existing, unreadable)) existing = existing.parent_path();
+  for (std::error_code unreadable; !fs::exists(existing, unreadable);) existing = existing.parent_path();
   if (!fs::is_directory(existing) || access(existing.c_str(), W_OK) != 0) {
     fail(ErrorKind::usage, "--out {}: {} is not a folder that can be written to", folder.string(), existing.string());
   }
 }
 
-RunFolder::RunFolder(fs::path folder, std::span<const std::string_view> term_names) : folder_(std::move(folder)) {
-  std::error_code failed;  // creating the log will say why
+RunFolder::RunFolder(fs::path folder, Use use) : folder_(std::move(folder)) {
+  std::error_code failed;  // opening the lock will say why
   fs::create_directories(folder_, failed);
-  // Of two runs started at once, only one can create it.
-  const int claim = open((folder_ / kLogName).c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-  if (claim < 0 && errno == EEXIST) refuse_used(folder_);
-  if (claim < 0) fail(ErrorKind::data, "cannot write in {}: {}", folder_.string(), std::strerror(errno));
-  close(claim);
-  log_.open(folder_ / kLogName);
-  log_ << fmt::format("step,domain,epoch,stage,loss,{}\n", fmt::join(term_names, ","));
+  // The one file that is never replaced. NFS locks only what is open for writing, which a folder cannot be.
+  lock_ = open((folder_ / kStepsFileName).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) fail(ErrorKind::data, "cannot write in {}: {}", folder_.string(), std::strerror(errno));
+  const bool is_taken = flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (is_taken || (use == Use::create && holds_run(folder_))) {
+    close(lock_);
+    if (!is_taken) refuse_used(folder_);
+    fail(ErrorKind::data, "another holdfast is writing {}; wait for it to end, or stop it", folder_.string());
+  }
+  remove_partial_files(folder_);
 }
 
 RunFolder::~RunFolder() {
-  std::error_code ignored;
-  if (!has_steps_) fs::remove(folder_ / kLogName, ignored);
-}
-
-fs::path RunFolder::model_path() const { return folder_ / kModelFileName; }
-
-void RunFolder::require_log_written() {
-  if (!log_) fail(ErrorKind::data, "cannot write {}: {}", (folder_ / kLogName).string(), std::strerror(errno));
-}
-
-void RunFolder::append(const StepRecord& record) {
-  line_.clear();
-  const auto end = std::back_inserter(line_);
-  fmt::format_to(end, "{},{},{},{},{:.9g}", record.step, record.domain, record.epoch.number, record.epoch.stage,
-                 record.loss);
-  for (const std::optional<float>& term : record.terms)
-    term ? fmt::format_to(end, ",{:.7g}", *term) : fmt::format_to(end, ",");
-  log_ << line_ << '\n';
-  require_log_written();
-  has_steps_ = true;
-}
-
-void RunFolder::write(const Results& results) {
-  log_.flush();
-  require_log_written();
-
-  Json options = Json::object(), recall, test_counts;
-  for (const auto& option : results.options)
-    std::visit([&](const auto& value) { options[option.first] = value; }, option.second);
-  for (const Score& score : results.scores.back()) {
-    test_counts.push_back(std::accumulate(score.pictures.begin(), score.pictures.end(), int64_t{0}));
-    recall.emplace_back();
-    for (size_t label = 0; label < results.classes.size(); ++label)
-      recall.back().push_back(or_null(score.recall(label)));
+  try {
+    finish_saving();
+    if (!save_failed_) flush_logs();  // the rows that led up to an error are the ones that people look for
+  } catch (const std::exception&) {   // whoever wanted to know has called finish_saving()
   }
-  const auto square = [&](Json matrix) {
-    while (matrix.size() < results.lessons.size()) matrix.push_back(std::vector<Json>(results.domains.size()));
-    return matrix;
+  close(lock_);
+}
+
+void RunFolder::clear() {
+  if (saving_.valid()) std::exchange(saving_, {}).wait();
+  logs_.clear();
+  const std::vector<fs::path> names = files_of_run(folder_);
+  std::error_code ignored;
+  for (auto name = names.rbegin(); name != names.rend(); ++name) fs::remove(folder_ / *name, ignored);
+}
+
+void RunFolder::copy_from(const fs::path& other) {
+  for (const fs::path& name : files_of_run(folder_)) {
+    if (name != kStepsFileName) fs::remove(folder_ / name);
+  }
+  for (const fs::path& name : files_of_run(other)) {
+    if (name == kStepsFileName) {  // in place, since it carries the lock
+      RunLog copy(folder_ / name, 0, {});
+      copy.append(read_file(other / name));
+      copy.flush();
+      copy.sync();
+    } else {
+      fs::create_directories((folder_ / name).parent_path());
+      replace_file(folder_ / name, {read_file(other / name)});
+    }
+  }
+}
+
+RunLog& RunFolder::log(const std::string& name, std::string header) {
+  finish_saving();
+  return logs_.try_emplace(name, folder_ / name, log_bytes_[name], std::move(header)).first->second;
+}
+
+void RunFolder::finish_saving() {
+  if (!saving_.valid()) return;
+  save_failed_ = true;  // unless the next line returns
+  last_write_time_ = saving_.get();
+  save_failed_ = false;
+}
+
+void RunFolder::flush_logs() {
+  if (saving_.valid() && saving_.wait_for(Seconds(0)) != std::future_status::ready) return;
+  finish_saving();
+  for (auto& [name, log] : logs_) {
+    log.flush();
+    log_bytes_[name] = log.bytes_flushed();
+  }
+}
+
+void RunFolder::save(std::optional<Checkpoint> checkpoint, std::optional<TensorFile> model) {
+  finish_saving();
+  flush_logs();
+  if (checkpoint) checkpoint->log_bytes = log_bytes_;
+  auto write = [this, state = std::move(checkpoint), weights = std::move(model),
+                files = std::exchange(files_, {})]() mutable {
+    const auto start = std::chrono::steady_clock::now();
+    for (const auto& [name, log] : logs_) log.sync();
+    if (weights) std::exchange(weights, {})->write(folder_ / kModelFileName);
+    for (const auto& [name, bytes] : files) {
+      fs::create_directories((folder_ / name).parent_path());
+      replace_file(folder_ / name, {bytes});
+    }
+    if (state) std::move(*std::exchange(state, {})).write(folder_);
+    return Seconds(std::chrono::steady_clock::now() - start);
   };
-  const Metrics metrics = results.metrics();
-  const Json json = {{"format", kResultsFormat},
-                     {"version", HOLDFAST_VERSION},
-                     {"method", results.method},
-                     {"options", options},
-                     {"domains", results.domains},
-                     {"classes", results.classes},
-                     {"domains_learnt", results.scores.size() * results.domains.size() / results.lessons.size()},
-                     {"accuracy_matrix", square(results.matrix())},
-                     {"last_accuracy", metrics.last_accuracy},
-                     {"bwt", or_null(metrics.backward_transfer)},
-                     {"forgetting", or_null(metrics.forgetting)},
-                     {"balanced_accuracy_matrix", square(results.matrix(&Score::balanced_accuracy))},
-                     {"recall", recall},
-                     {"test_counts", test_counts},
-                     {"parameters", results.parameters},
-                     {"device", results.device},
-                     {"seconds", results.seconds}};
-  replace_file(folder_ / kResultsName, {to_text(json, 2), "\n"});
+  saving_ = std::async(std::launch::async, std::move(write));
 }
 
 }  // namespace holdfast

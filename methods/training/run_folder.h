@@ -1,48 +1,62 @@
-// The files of a run; docs/formats.md defines them.
+// The files of a run, and the sole right to write them; docs/formats.md defines them.
+//
+// A save syncs the logs, replaces the other files, and replaces the checkpoint last. So whenever the process dies,
+// the checkpoint is whole and every other file is at least as far on.
 #pragma once
 
-#include <fstream>
+#include <chrono>
+#include <future>
 
-#include "methods/training/learner.h"
+#include "methods/training/checkpoint.h"
+#include "methods/training/run_log.h"
 
 namespace holdfast {
 
-struct Results {
-  std::string method;
-  std::vector<std::pair<std::string, Option::Value>> options;
-  std::vector<std::string> domains, classes;
-  std::vector<std::string> lessons;        // what is learnt in turn: the domains, or all of them as one
-  std::vector<std::vector<Score>> scores;  // on every domain, after each lesson so far
-  int64_t parameters = 0;
-  std::string device;
-  double seconds = 0;
-
-  AccuracyMatrix matrix(double (Score::*measure)() const = &Score::accuracy) const;
-  Metrics metrics(double (Score::*measure)() const = &Score::accuracy) const;
-};
+constexpr const char* kResultsFileName = "results.json";
 
 class RunFolder {
  public:
+  using Seconds = std::chrono::duration<double>;
+  enum class Use { create, go_on };
+
+  static bool holds_run(const std::filesystem::path& folder);
   // Throws if the folder holds a run or cannot be one. It touches nothing, so it can come before the data is loaded.
   static void require_unused(const std::filesystem::path& folder);
 
-  RunFolder(std::filesystem::path folder, std::span<const std::string_view> term_names);
+  // Throws if another writer has it.
+  RunFolder(std::filesystem::path folder, Use use);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
-  // A run that failed before its first step leaves nothing, so that the same --out can be tried again.
   ~RunFolder();
 
-  std::filesystem::path model_path() const;
-  void append(const StepRecord& record);
-  void write(const Results& results);
+  const std::filesystem::path& path() const { return folder_; }
+  // Before any log is opened: how much of each to keep.
+  void go_on_from(const Checkpoint& checkpoint) { log_bytes_ = checkpoint.log_bytes; }
+  // Replaces this run's files by those of another.
+  void copy_from(const std::filesystem::path& other);
+  // Removes them, and no others.
+  void clear();
+
+  // Names are relative to the folder. Besides the four files, a run keeps to analysis/ and tensorboard/.
+  RunLog& log(const std::string& name, std::string header = {});
+  void replace_at_next_save(const std::string& name, std::string bytes) { files_[name] = std::move(bytes); }
+
+  // Starts writing, on another thread. The next of these three calls throws if that failed.
+  void save(std::optional<Checkpoint> checkpoint, std::optional<TensorFile> model);
+  void finish_saving();
+  // Unless a save is under way.
+  void flush_logs();
+  Seconds last_write_time() const { return last_write_time_; }
 
  private:
-  void require_log_written();
-
   std::filesystem::path folder_;
-  std::ofstream log_;
-  std::string line_;  // kept for its capacity
-  bool has_steps_ = false;
+  int lock_ = -1;
+  std::map<std::string, uint64_t> log_bytes_;
+  std::map<std::string, RunLog> logs_;
+  std::map<std::string, std::string> files_;
+  std::future<Seconds> saving_;
+  Seconds last_write_time_{};
+  bool save_failed_ = false;
 };
 
 }  // namespace holdfast

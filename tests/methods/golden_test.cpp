@@ -4,7 +4,7 @@
 
 #include "data/device/shape_filter.h"
 #include "kernels/common/files.h"
-#include "methods/training/train.h"
+#include "methods/training/curriculum.h"
 #include "tests/methods/harness.h"
 
 namespace holdfast::testing {
@@ -45,7 +45,9 @@ void check_run(const std::string& name, const Settings& more = {}) {
       data.labels[to] = (data.labels[from] + 1) % 4;
     }
   }
-  const Dataset lessons = lessons_of(data, *LearnerConfig(run.settings).method.options);
+  Curriculum curriculum({}, {}, [&](const DataRequest&, const LoadObserver&) { return data; }, {});
+  curriculum.add({}, LearnerConfig(run.settings).method.options->joins_domains);
+  const Dataset& lessons = curriculum.lessons();
   Training training(lessons, run.settings);
   REQUIRE(lessons.domains.size() == trace["accuracy_matrix"].size());
   for (int domain = 0; domain < std::ssize(lessons.domains); ++domain) {

@@ -32,6 +32,8 @@ inline const Flag kJsonFlag{"json", "", "print JSON", "Options"};
 inline bool take_switch(Settings& settings, const std::string& name) { return settings.erase(name) > 0; }
 
 Command train_command();
+Command resume_command();
+Command learn_command();
 Command predict_command();
 Command export_command();
 Command report_command();

@@ -27,7 +27,7 @@ struct CheckOptions {
     list.add("preset", request.benchmark, "read the files as those of " + some_of(benchmark_names()))
         .by_default("none");
     declare_data_options(list, request);
-    list.add("run", run, "a run folder, whose classes the data must fit").by_default("none");
+    list.add("run", run, "a run folder, whose classes the data is matched to, as learn would").by_default("none");
     list.add("seed", seed, "decides which pictures are held back").at_least(0);
     list.add("threads", request.threads, "threads that decode").at_least(1).at_most(1024).by_default("all cores");
   }
@@ -76,6 +76,7 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
   if (!positionals.empty()) options.request.source = positionals[0];
   if (positionals.empty() && options.request.benchmark.empty()) fail(ErrorKind::usage, "PATH or --preset is required");
   options.request.seed = options.seed;
+  options.request.adds_classes = true;
   if (!options.run.empty()) options.request.classes = classes_of_run(options.run);
 
   Console console;

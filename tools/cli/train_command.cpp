@@ -1,59 +1,11 @@
 #include <fmt/format.h>
 
-#include <csignal>
-#include <utility>
-
-#include "methods/training/train.h"
 #include "tools/cli/command.h"
 #include "tools/cli/config_file.h"
-#include "tools/cli/console.h"
-#include "tools/cli/results_table.h"
+#include "tools/cli/run_console.h"
 
 namespace holdfast::cli {
 namespace {
-
-volatile std::sig_atomic_t stop_signal = 0;
-
-// The first signal ends the run after its current step; a second ends it at once.
-void stop_gracefully_on_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
-class ProgressDisplay {
- public:
-  explicit ProgressDisplay(Console& console) : console_(console) {}
-
-  void update(const Progress& progress) {
-    // The first steps plan and tune, so the clock starts after them.
-    if (++steps_ <= 3) {
-      start_ = Console::Clock::now();
-      at_start_ = progress;
-      return;
-    }
-    const double seconds = std::chrono::duration<double>(Console::Clock::now() - start_).count();
-    const double left = seconds * std::max(0.0, 1 - progress.done) / (progress.done - at_start_.done);
-    if (!estimated_ && seconds >= 2) {
-      estimated_ = true;
-      console_.line(fmt::format("time:    about {}", format_duration(seconds + left)));
-    }
-    if (!console_.progress_is_due()) return;
-    console_.show_progress(
-        progress.done,
-        fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.domain, progress.domain_index + 1,
-                    progress.domain_count, progress.epoch_index + 1, progress.epoch_count, progress.stage,
-                    static_cast<double>(progress.pictures - at_start_.pictures) / seconds, format_duration(left)));
-  }
-
- private:
-  Console& console_;
-  int64_t steps_ = 0;
-  Console::Clock::time_point start_;
-  Progress at_start_{};
-  bool estimated_ = false;
-};
 
 std::vector<Flag> train_flags() {
   TrainOptions own;
@@ -62,41 +14,37 @@ std::vector<Flag> train_flags() {
 
 int run_train(const std::vector<std::string>& /*positionals*/, Settings settings) {
   if (const auto config = settings.extract("config")) settings.merge(read_config_file(config.mapped(), train_flags()));
+  RunConsole console;
+  const auto run = Run::start(settings, console.surroundings());
+  return console.follow(*run, settings.at("out"));
+}
 
-  Console console;
-  ProgressDisplay display(console);
-  bool training = false;
-  const TrainObserver observer{.loading = console.load_observer(),
-                               .notice = [&](const std::string& text) { console.notice(text); },
-                               .plan =
-                                   [&](const std::string& text) {
-                                     console.line(text);
-                                     if (!std::exchange(training, true)) stop_gracefully_on_signals();
-                                   },
-                               .progress =
-                                   [&](const Progress& progress) {
-                                     display.update(progress);
-                                     return stop_signal == 0;
-                                   },
-                               .domain_done =
-                                   [&](const Results& results) {
-                                     console.line(fmt::format("learnt {}: {:.1f}% on the domains so far",
-                                                              results.lessons[results.scores.size() - 1],
-                                                              100 * results.metrics().last_accuracy));
-                                   }};
-  const Results results = train(settings, observer);
+int run_resume(const std::vector<std::string>& positionals, const Settings& settings) {
+  RunConsole console;
+  const auto run = Run::resume(positionals[0], settings, console.surroundings());
+  if (run != nullptr) return console.follow(*run, positionals[0]);
+  Console().line(positionals[0] + " is finished already");
+  return 0;
+}
 
-  if (!results.scores.empty()) print_results(results);
-  std::fflush(stdout);
-  const std::string& out = settings.at("out");
-  if (results.scores.size() == results.lessons.size()) {
-    console.line(fmt::format("saved in {} after {}", out, format_duration(results.seconds)));
-    return 0;
+int run_learn(const std::vector<std::string>& positionals, const Settings& settings) {
+  RunConsole console;
+  const auto run = Run::extend(positionals[0], settings, console.surroundings());
+  return console.follow(*run, settings.contains("out") ? settings.at("out") : positionals[0]);
+}
+
+// These of train's flags. Unless `own_help` says otherwise, each keeps the run's value.
+std::vector<Flag> flags_to_go_on(const std::vector<std::string>& names, const Settings& own_help) {
+  const std::vector<Flag> all = train_flags();
+  std::vector<Flag> flags;
+  for (const std::string& name : names) {
+    Flag flag = *std::find_if(all.begin(), all.end(), [&](const Flag& known) { return known.name == name; });
+    flag.help =
+        own_help.contains(name) ? own_help.at(name) : flag.help.substr(0, flag.help.find(" [")) + " [the run's]";
+    flag.group = "Options";
+    flags.push_back(flag);
   }
-  console.line(results.scores.empty() ? "interrupted in the first domain, so there is no model"
-                                      : fmt::format("interrupted; {} has the model as it was after {}", out,
-                                                    results.lessons[results.scores.size() - 1]));
-  return 128 + stop_signal;
+  return flags;
 }
 
 }  // namespace
@@ -118,6 +66,38 @@ Command train_command() {
               "  holdfast train --preset icifar20 --data cifar-100-binary --method derpp --buffer-size 50 --out runs/c",
           .flags = flags,
           .run = run_train};
+}
+
+Command resume_command() {
+  return {.name = "resume",
+          .summary = "Go on with a run that was stopped, to the same bits as if it had not been",
+          .examples =
+              "Examples:\n"
+              "  holdfast resume runs/a\n"
+              "  holdfast resume runs/a --device cpu --data /mnt/cameras   # on another machine",
+          .positionals = {{"RUN", "the run folder"}},
+          .flags = flags_to_go_on(kResumeOptions, {{"data", "where the run's data is now, if it has moved"}}),
+          .run = run_resume};
+}
+
+Command learn_command() {
+  std::vector<Flag> flags = flags_to_go_on(
+      kLearnOptions, {{"data", "the new domains [required]"},
+                      {"out", "a new run folder [none: in place, keeping the run as it was in RUN/previous]"},
+                      {"domains", "which domains to learn, in which order [all that are new, sorted naturally]"},
+                      {"together", "learn the new domains as one; each is still scored alone"},
+                      {"image-root", "where the paths of lists and manifests start [their folder]"},
+                      {"layout", "what the levels of folders mean, such as split/domain/class [recognised]"}});
+  flags.push_back({"old-data", "TEXT", "test pictures of the earlier domains [where they were]", "Options"});
+  return {.name = "learn",
+          .summary = "Teach a finished run more domains, with none of the old pictures at hand",
+          .examples =
+              "Examples:\n"
+              "  holdfast learn runs/a --data new-camera/\n"
+              "  holdfast learn runs/a --data new-camera/ --old-data held-out/ --out runs/b",
+          .positionals = {{"RUN", "the run folder"}},
+          .flags = flags,
+          .run = run_learn};
 }
 
 }  // namespace holdfast::cli

@@ -1,0 +1,1 @@
+holdfast_library(analysis SOURCES watchers.cpp USES holdfast_course)

@@ -1,0 +1,17 @@
+// XXH3, 64 bits. Checkpoints store these, so they must never change.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "data/dataset.h"
+
+namespace holdfast {
+
+// Of `bytes`, with the digest of all that came before them as its seed.
+uint64_t digest_of(std::string_view bytes, uint64_t before = 0);
+// Of these pictures and their labels, in this order.
+uint64_t digest_of(const Dataset& data, std::span<const int32_t> rows);
+
+}  // namespace holdfast

@@ -1,0 +1,92 @@
+#include "tools/cli/run_console.h"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <mutex>
+
+#include "kernels/common/process.h"
+#include "tools/cli/results_table.h"
+
+namespace holdfast::cli {
+namespace {
+
+std::atomic<int> signal_caught = 0;
+
+}  // namespace
+
+void catch_stop_signals() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    struct sigaction action {};
+    action.sa_handler = [](int signal) { signal_caught = signal; };
+    action.sa_flags = SA_RESETHAND | SA_RESTART;
+    for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  });
+}
+
+int stop_signal() { return signal_caught; }
+
+Run::Surroundings RunConsole::surroundings() {
+  const auto tell_of_lesson = [this](const Results& results) {
+    const double accuracy = results.metrics().last_accuracy;
+    console_.line(
+        fmt::format("learnt {}{}", results.lesson_name(results.lessons_learnt() - 1),
+                    std::isnan(accuracy) ? "" : fmt::format(": {:.1f}% on the domains so far", 100 * accuracy)));
+  };
+  return {load_dataset,
+          {.loading = console_.load_observer(),
+           .notice = [this](const std::string& text) { console_.notice(text); },
+           .plan =
+               [this](const std::string& text) {
+                 console_.line(text);
+                 catch_stop_signals();  // until here there was nothing to save
+               },
+           .progress =
+               [this](const Progress& progress) {
+                 show(progress);
+                 return stop_signal() == 0;
+               },
+           .domain_done = tell_of_lesson}};
+}
+
+void RunConsole::show(const Progress& progress) {
+  // The first steps plan and tune, so the clock starts after them.
+  if (++steps_ <= 3) {
+    start_ = Console::Clock::now();
+    at_start_ = progress;
+    return;
+  }
+  const double seconds = std::chrono::duration<double>(Console::Clock::now() - start_).count();
+  const double left = seconds * std::max(0.0, 1 - progress.done) / (progress.done - at_start_.done);
+  if (!estimated_ && seconds >= 2) {
+    estimated_ = true;
+    console_.line(fmt::format("time:    about {}", format_duration(seconds + left)));
+  }
+  if (!console_.progress_is_due()) return;
+  console_.show_progress(
+      progress.done,
+      fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.domain, progress.domain_index + 1,
+                  progress.domain_count, progress.epoch_index + 1, progress.epoch_count, progress.stage,
+                  static_cast<double>(progress.pictures - at_start_.pictures) / seconds, format_duration(left)));
+}
+
+int RunConsole::follow(Run& run, const std::string& folder) {
+  run.complete();
+  const Results& results = run.results();
+  if (results.lessons_learnt() > 0) print_results(results);
+  if (results.is_finished() && !run.course().scores_before().empty())
+    print_change(results, run.course().scores_before());
+  std::fflush(stdout);
+  if (results.is_finished()) {
+    console_.line(fmt::format("saved in {} after {}", folder, format_duration(results.seconds)));
+    return 0;
+  }
+  console_.line(fmt::format("stopped and saved at step {}; go on with: holdfast resume {}",
+                            run.course().learner().position().steps, shell_word(folder)));
+  return 128 + stop_signal();
+}
+
+}  // namespace holdfast::cli

@@ -1,0 +1,31 @@
+// What train, resume and learn share: progress, signals, and the closing words.
+#pragma once
+
+#include "methods/training/run.h"
+#include "tools/cli/console.h"
+
+namespace holdfast::cli {
+
+// From then on, the first SIGINT or SIGTERM is only noted, and a second ends the program at once.
+void catch_stop_signals();
+// The signal, or 0 if there has been none.
+int stop_signal();
+
+class RunConsole {
+ public:
+  // It must outlive the Run that gets these.
+  Run::Surroundings surroundings();
+  // Completes the run, or saves it at a signal. Prints the results, and returns the exit status.
+  int follow(Run& run, const std::string& folder);
+
+ private:
+  void show(const Progress& progress);
+
+  Console console_;
+  int64_t steps_ = 0;
+  Console::Clock::time_point start_;
+  Progress at_start_{};
+  bool estimated_ = false;
+};
+
+}  // namespace holdfast::cli
