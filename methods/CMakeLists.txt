@@ -27,5 +27,6 @@ set_source_files_properties(training/checkpoint.cpp training/config.cpp training
 add_subdirectory(training/prediction)
 if(NOT HOLDFAST_MINIMAL)
   add_subdirectory(training/analysis)
-  holdfast_library(training SOURCES training/run.cpp USES holdfast_analysis holdfast_data)
+  holdfast_library(training SOURCES training/evaluate.cpp training/run.cpp
+                   USES holdfast_analysis holdfast_data holdfast_prediction)
 endif()

@@ -41,7 +41,8 @@ add_executable(test_device support/check_op.cpp support/device_main.cpp
   kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp kernels/flat_ops_test.cpp
   kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp
   engine/autograd_test.cpp engine/executor_test.cpp engine/plain_ops_test.cpp engine/resnet_test.cpp
-  methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp)
+  methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp
+  methods/state_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_training
                                           nlohmann_json::nlohmann_json)
 foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
@@ -71,8 +72,10 @@ set_tests_properties(example.method PROPERTIES PASS_REGULAR_EXPRESSION "last acc
 
 holdfast_add_test(layers COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/layers_test.py)
 if(NOT HOLDFAST_SANITIZE)  # the sanitizers cannot start under the memory limits that these set
-  holdfast_add_test(cli COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/cli_test.py
-                    ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)
+  foreach(name cli resume)
+    holdfast_add_test(${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/${name}_test.py
+                      ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)
+  endforeach()
 endif()
 holdfast_add_test(bench COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/bench_test.py
                   ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast> CXX=${CMAKE_CXX_COMPILER})

@@ -3,7 +3,7 @@ find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)  # as headers only, s
 
 add_executable(holdfast
   cli/bench_command.cpp cli/bench_kernels_command.cpp
-  cli/command.cpp cli/config_file.cpp cli/console.cpp cli/data_command.cpp cli/get_command.cpp cli/info_command.cpp
+  cli/command.cpp cli/config_file.cpp cli/console.cpp cli/data_command.cpp cli/eval_command.cpp cli/get_command.cpp cli/info_command.cpp
   cli/main.cpp cli/predict_command.cpp cli/results_table.cpp cli/run_console.cpp cli/train_command.cpp
   get/catalog.cpp get/fetch.cpp)
 target_include_directories(holdfast SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})

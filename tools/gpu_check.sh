@@ -15,6 +15,8 @@
 #   rival       DARE's step beside PyTorch's fastest rows
 #   train       the demo, in bf16 and fp32
 #   traces      if check.py and golden/ were packed: its reference runs
+#   resume      likewise: killed and resumed against unbroken, and a run that moves to the CPU and back
+#   learn       likewise: domains added later against one go
 #   real        if its data sets were packed too: its runs on real pictures
 #
 # $CUDAARCHS chooses the cards to pack for (90), and $HOLDFAST_RESULTS where the logs go (gpu-pack/results).
@@ -110,6 +112,16 @@ stage_train() {
 }
 
 stage_traces() { lines=30 item traces 450 python3 "$scratch/check.py" "$holdfast" traces --device cuda; }
+
+stage_resume() {
+  lines=20 item resume 400 python3 "$scratch/check.py" "$holdfast" resume --device cuda
+  local run=$scratch/moving tiny=(--data tests/golden/tiny --domains)
+  item on-gpu 20 "$holdfast" train "${tiny[@]}" d0 --out "$run" --device cuda --method dare++ --width 8 --epochs 3
+  item on-cpu 20 "$holdfast" learn "$run" "${tiny[@]}" d1 --device cpu
+  item on-gpu-again 20 "$holdfast" learn "$run" "${tiny[@]}" d2 --device cuda
+}
+
+stage_learn() { lines=20 item learn 450 python3 "$scratch/check.py" "$holdfast" learn --device cuda; }
 
 stage_real() {
   local names=()

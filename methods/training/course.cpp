@@ -108,12 +108,8 @@ std::unique_ptr<Course> Course::extend(const Checkpoint& checkpoint, Settings ch
   course->open_device();
   course->curriculum_.add(course->data_request(), course->options_.together);
   if (!old_data.empty()) {
-    const DataRequest& first = history.origins[0].request;
-    course->curriculum_.take_tests_from({.source = old_data,
-                                         .seed = first.seed,
-                                         .test_fraction = first.test_fraction,
-                                         .validation = first.validation,
-                                         .hold_back = first.hold_back});
+    course->curriculum_.take_tests_from(
+        history.origins[0].holding_back_alike({.source = old_data, .validation = course->options_.data.validation}));
   }
   course->load(checkpoint);
   course->announce();

@@ -28,7 +28,7 @@ Option& declare_image_size(OptionList& list, std::optional<ImageSize>& size) {
       [&size] { return size ? to_string(*size) : ""; });
 }
 
-void declare_data_options(OptionList& list, DataRequest& request) {
+void declare_reading_options(OptionList& list, DataRequest& request) {
   const auto parse_domains = [&request](std::string_view text) {
     request.domains.clear();
     std::istringstream names{std::string(text)};
@@ -38,21 +38,25 @@ void declare_data_options(OptionList& list, DataRequest& request) {
     }
     return !request.domains.empty();
   };
-  list.add("domains", "NAME,NAME,...", "which domains to learn, in which order", parse_domains,
+  list.add("domains", "NAME,NAME,...", "which domains, in which order", parse_domains,
            [&request] { return fmt::format("{}", fmt::join(request.domains, ",")); })
       .by_default("all, sorted naturally");
-  declare_image_size(list, request.image_size)
-      .by_default("their common size, at most 64, or 224 with the imagenet stem");
   list.add("image-root", request.image_root, "where the paths of lists and manifests start").by_default("their folder");
   list.add("layout", request.layout, "what the levels of folders mean, such as split/domain/class")
       .by_default("recognised");
+  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable pictures, and go on without them");
+  list.add("cache", request.cache, {"off", "on"}, "keep decoded pictures on disk for the next run");
+}
+
+void declare_data_options(OptionList& list, DataRequest& request) {
+  declare_reading_options(list, request);
+  declare_image_size(list, request.image_size)
+      .by_default("their common size, at most 64, or 224 with the imagenet stem");
   list.add("test-fraction", request.test_fraction, "held back from a domain that has no test split").above(0).below(1);
   list.add("validation", request.validation, "score on this fraction of the training pictures; read no test picture")
       .at_least(0)
       .below(1);
   list.add("hold-back", request.hold_back, {"random", "order"}, "which pictures; order takes each class's last files");
-  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable pictures, and go on without them");
-  list.add("cache", request.cache, {"off", "on"}, "keep decoded pictures on disk for the next run");
 }
 
 }  // namespace holdfast

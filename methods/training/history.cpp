@@ -6,6 +6,13 @@
 
 namespace holdfast {
 
+DataRequest Origin::holding_back_alike(DataRequest other) const {
+  other.seed = request.seed;
+  other.test_fraction = request.test_fraction;
+  other.hold_back = request.hold_back;
+  return other;
+}
+
 std::vector<int32_t> rows_to_score(const Dataset& data, const Domain& domain, std::span<const Origin> known) {
   std::vector<int32_t> rows = domain.test;
   if (!domain.is_held_back) return rows;

@@ -11,6 +11,9 @@ struct Origin {
   DataRequest request;  // with absolute paths
   std::string name;     // there, which the run may have made unique
   uint64_t train_digest = 0, test_digest = 0;
+
+  // `other`, changed so that from the same pictures it would hold back the same.
+  DataRequest holding_back_alike(DataRequest other) const;
 };
 
 struct History {

@@ -19,8 +19,9 @@ using cuda_on_cpu::machine;
 using cuda_on_cpu::run_grid;
 
 // The engine that a fresh context runs a small convolution with.
-int engine_chosen(DType dtype) {
+int engine_chosen(DType dtype, Device::Choices* choices = nullptr) {
   kernels::Cuda cuda(0);
+  if (choices != nullptr) cuda.convolutions().choices = *choices;
   const auto memory = cuda.allocate(64 << 10, {});
   const auto at = [&](int quarter) { return memory.get() + quarter * (16 << 10); };
   const kernels::Convolution convolution{
@@ -29,6 +30,7 @@ int engine_chosen(DType dtype) {
   cuda.workspace = at(3);
   run(cuda, convolution);
   cuda.synchronize();
+  if (choices != nullptr) *choices = cuda.convolutions().choices;
   return machine().last_engine;
 }
 
@@ -81,6 +83,17 @@ TEST_CASE("the autotuner takes the fastest engine that is right and deterministi
 TEST_CASE("with nowhere to keep a timing, the first right engine is taken, so that runs still repeat") {
   setenv("HOLDFAST_CACHE", "/dev/null/cache", 1);
   CHECK(engine_chosen(DType::f32) == cuda_on_cpu::slow);
+}
+
+TEST_CASE("a run that goes on makes its earlier choice again, whatever this machine's cache says") {
+  Device::Choices choices;
+  setenv("HOLDFAST_CACHE", "/dev/null/cache", 1);
+  REQUIRE(engine_chosen(DType::f32, &choices) == cuda_on_cpu::slow);
+  const ScratchFolder cache;
+  setenv("HOLDFAST_CACHE", cache.path().c_str(), 1);
+  CHECK(engine_chosen(DType::f32) == cuda_on_cpu::quick);
+  CHECK(engine_chosen(DType::f32, &choices) == cuda_on_cpu::slow);
+  CHECK(engine_chosen(DType::f32) == cuda_on_cpu::quick);
 }
 
 TEST_CASE("a step is replayed as one graph from its second sighting, and submitting it waits for nothing") {

@@ -39,6 +39,25 @@ inline Settings with(Settings settings, const Settings& changes) {
   return settings;
 }
 
+// Options under which every random choice matters: uneven batches, augmentation, partial draws, eviction, coins.
+inline std::vector<Settings> small_runs() {
+  std::vector<Settings> runs;
+  for (const MethodEntry& entry : builtin_methods()) {
+    const LearnerConfig defaults(Settings{{"method", entry.names[0]}});
+    for (const char* variant : {"paper", "published"}) {
+      Settings settings{{"method", entry.names[0]}, {"variant", variant}, {"epochs", "3"},
+                        {"batch-size", "3"},        {"width", "4"},       {"lr", "0.01"},
+                        {"momentum", "0.9"},        {"buffer-size", "5"}, {"replay-batch-size", "2"},
+                        {"ema-rate", "0.5"},        {"irs-sigma", "0.6"}};
+      std::erase_if(settings, [&](const auto& setting) { return !defaults.options.has(setting.first); });
+      if (runs.empty() || runs.back() != settings) runs.push_back(settings);
+    }
+  }
+  return runs;
+}
+
+inline std::string name_of(const Settings& settings) { return LearnerConfig(settings).describe_method(); }
+
 class Training {
  public:
   Training(const Dataset& data, const Settings& settings, DType dtype = DType::f32,
@@ -68,6 +87,10 @@ class Training {
         rows, 8, [&](size_t, std::span<const float> some) { all.insert(all.end(), some.begin(), some.end()); });
     return all;
   }
+  double latest_term(std::string_view name) const {
+    const std::vector<std::string_view> names = learner->method().terms();
+    return latest_terms_.at(std::find(names.begin(), names.end(), name) - names.begin()).value();
+  }
 
   LearnerConfig config;
   Runtime runtime;
@@ -79,11 +102,13 @@ class Training {
  private:
   void note(const StepRecord& record) {
     losses.push_back(record.loss);
+    latest_terms_.assign(record.terms.begin(), record.terms.end());
     terms.push_back(0);
     for (size_t i = 0; i < record.terms.size(); ++i) terms.back() |= uint64_t{record.terms[i].has_value()} << i;
   }
 
   const Dataset& data_;
+  std::vector<std::optional<float>> latest_terms_;
 };
 
 }  // namespace holdfast::testing

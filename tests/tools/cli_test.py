@@ -6,11 +6,9 @@ import math
 import os
 import resource
 import shutil
-import signal
 import struct
 import subprocess
 import tempfile
-import time
 import unittest
 from pathlib import Path
 
@@ -78,7 +76,8 @@ class Training(ProgramTest):
         done = self.succeed(*self.train_words("--epochs", 4, "--domains", "d2, d0"))
         self.assertIn("dare (paper variant)", done.stderr)
         self.assertIn("last accuracy", done.stdout)
-        self.assertEqual({file.name for file in self.out.iterdir()}, {"results.json", "steps.csv", "model.safetensors"})
+        names = {"results.json", "steps.csv", "model.safetensors", "checkpoint.safetensors"}
+        self.assertEqual({file.name for file in self.out.iterdir()}, names)
 
         results = json.loads((self.out / "results.json").read_text())
         self.assertEqual((results["domains"], results["test_counts"]), (["d2", "d0"], [8, 8]))
@@ -225,20 +224,10 @@ class Trouble(ProgramTest):
             with self.subTest(words):
                 self.assert_fails(self.train_words(*words), 1, *mentions, limit=limit)
 
-    def test_a_model_that_cannot_be_written_leaves_no_part_of_itself(self):
-        self.assert_fails(self.train_words(), 1, "model.safetensors", limit=(resource.RLIMIT_FSIZE, 100_000))
-        self.assertEqual([file.name for file in self.out.iterdir()], ["steps.csv"])
-
-    def test_a_signal_stops_the_run_with_its_status_and_whole_files(self):
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            shutil.rmtree(self.out, ignore_errors=True)
-            words = [PROGRAM, *map(str, self.train_words("--epochs", 100000))]
-            with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-                while process.poll() is None and not (self.out / "steps.csv").exists():
-                    time.sleep(0.01)
-                process.send_signal(stop)
-                self.assertEqual(process.wait(timeout=60), 128 + stop)
-            self.assertTrue(math.isfinite(float(self.steps()[-1]["loss"])))
+    def test_a_run_that_could_save_nothing_may_be_started_again(self):
+        self.assert_fails(self.train_words(), 1, "checkpoint.safetensors", limit=(resource.RLIMIT_FSIZE, 100_000))
+        self.assertEqual([file.name for file in self.out.iterdir() if file.stat().st_size > 0], [])
+        self.train()
 
 
 class OtherCommands(ProgramTest):
@@ -270,6 +259,24 @@ class OtherCommands(ProgramTest):
             self.assert_fails(["predict", self.out, PICTURE], 1, model, mention)
         self.assert_fails(["predict", GOLDEN / "init-small-stem.safetensors", PICTURE], 1, "no classes")
 
+    def test_eval_agrees_with_the_run_and_needs_no_training_pictures(self):
+        last_row = self.train("--epochs", 20)["accuracy_matrix"][2]
+        data = shutil.copytree(TINY, self.folder / "data", ignore=shutil.ignore_patterns("train"))
+        report = json.loads(self.succeed("eval", self.out, "--data", data, "--precision", "fp32", "--json").stdout)
+        self.assertEqual((report["domains"], report["accuracy"]), (["d0", "d1", "d2"], last_row))
+        self.assertRegex(
+            self.succeed("eval", self.out, "--data", TINY).stdout, r"accuracy %.*\nd0 (.|\n)*mean accuracy"
+        )
+        (data / "d1/test/c2").rename(data / "d1/test/zebra")
+        self.assert_fails(["eval", self.out, "--data", data], 1, "zebra")
+
+    def test_eval_without_a_split_scores_all_pictures_except_those_that_the_run_trained_on(self):
+        known, other = TINY / "d0/train", TINY / "d1/train"
+        self.train("--data", known, "--seed", 3, "--test-fraction", 0.5)
+        for data, count in ((known, 4), (other, 8)):
+            report = json.loads(self.succeed("eval", self.out, "--data", data, "--json").stdout)
+            self.assertEqual(report["test_counts"], [count])
+
     def test_bench_step_times_every_stage(self):
         words = ["bench", "step", "--device", "cpu", "--width", 4, "--image-size", 9, "--steps", 2]
         stages = json.loads(self.succeed(*words, "--json", "--profile", "on").stdout)["stages"]
@@ -279,7 +286,7 @@ class OtherCommands(ProgramTest):
 
     def test_info_and_help(self):
         self.assertRegex(self.succeed("info").stdout, r"holdfast \d.*\ncpu: \d+ thread(.|\n)*cuda")
-        for command in (["train"], ["predict"], ["bench", "step"]):
+        for command in (["train"], ["resume"], ["learn"], ["eval"], ["predict"], ["bench", "step"]):
             self.assertIn(
                 f"holdfast {' '.join(command)} ", self.succeed(*command, "--help").stdout.split("Examples")[1]
             )

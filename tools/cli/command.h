@@ -34,6 +34,7 @@ inline bool take_switch(Settings& settings, const std::string& name) { return se
 Command train_command();
 Command resume_command();
 Command learn_command();
+Command eval_command();
 Command predict_command();
 Command export_command();
 Command report_command();

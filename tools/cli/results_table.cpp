@@ -55,6 +55,15 @@ void print_results(const Results& results) {
                     [&](size_t label, size_t domain) { return last[domain].recall(label).value_or(NAN); });
 }
 
+void print_scores(std::span<const std::string> domains, std::span<const Score> scores) {
+  print_percentages(domains, std::vector<std::string>{"accuracy %", "balanced %"}, [&](size_t domain, size_t column) {
+    return column == 0 ? scores[domain].accuracy() : scores[domain].balanced_accuracy();
+  });
+  double total = 0;
+  for (const Score& score : scores) total += score.accuracy();
+  if (scores.size() > 1) fmt::print("mean accuracy {:.1f}%\n", 100 * total / static_cast<double>(scores.size()));
+}
+
 void print_change(const Results& results, const std::vector<Score>& before) {
   fmt::print("\naccuracy in %, before and after learning the new data\n");
   print_percentages(results.domains, std::vector<std::string>{"before", "after"}, [&](size_t domain, size_t moment) {

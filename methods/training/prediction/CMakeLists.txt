@@ -1,4 +1,4 @@
-holdfast_library(prediction SOURCES predictor.cpp USES holdfast_training)
+holdfast_library(prediction SOURCES predictor.cpp USES holdfast_course)
 
 # Apart, since a minimal build has no decoders.
 holdfast_library(file_prediction SOURCES picture_files.cpp USES holdfast_prediction holdfast_data)
