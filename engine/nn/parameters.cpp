@@ -22,23 +22,27 @@ void for_each_value(const Parameters::Entry& entry, int64_t rows, const Visit& v
   }
 }
 
-std::vector<float> checked_values(const TensorFile& file, const Parameters::Entry& entry) {
-  const HostTensor& tensor = file.at(entry.name);
-  const auto wanted = entry.saved_shape.extents();
+}  // namespace
+
+void require_floats(const TensorFile& file, const std::string& name, const Shape& shape) {
+  const HostTensor& tensor = file.at(name);
+  const auto wanted = shape.extents();
   if (!std::equal(wanted.begin(), wanted.end(), tensor.shape.begin(), tensor.shape.end())) {
-    fail(ErrorKind::data, "{}: {} has the shape [{}], but this network needs {}", file.origin, entry.name,
-         fmt::join(tensor.shape, ", "), entry.saved_shape.to_string());
+    fail(ErrorKind::data, "{}: {} has the shape [{}], but this network needs {}", file.origin, name,
+         fmt::join(tensor.shape, ", "), shape.to_string());
   }
   if (!tensor.is_floating())
-    fail(ErrorKind::data, "{}: {} is of type {}, not floating-point", file.origin, entry.name, tensor.dtype);
-  std::vector<float> values = tensor.floats();
-  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-    fail(ErrorKind::data, "{}: {} holds values that are not finite", file.origin, entry.name);
-  }
-  return values;
+    fail(ErrorKind::data, "{}: {} is of type {}, not floating-point", file.origin, name, tensor.dtype);
 }
 
-}  // namespace
+std::vector<float> checked_floats(const TensorFile& file, const std::string& name, const Shape& shape) {
+  require_floats(file, name, shape);
+  std::vector<float> values = file.at(name).floats();
+  int faults = 0;  // with no early exit, the loop runs on vectors
+  for (const float value : values) faults |= std::isfinite(value) ? 0 : 1;
+  if (faults != 0) fail(ErrorKind::data, "{}: {} holds values that are not finite", file.origin, name);
+  return values;
+}
 
 HostTensor Parameters::Entry::take(std::span<const float> flat) const {
   std::vector<float> values(saved_shape.size());
@@ -71,7 +75,7 @@ void Parameters::load(const TensorFile& file, const std::function<std::vector<fl
   std::vector<float> flat(size_);
   for (const Entry& entry : entries_) {
     std::vector<float> values = file.find(entry.name) == nullptr ? initial(entry) : std::vector<float>();
-    if (values.empty()) values = checked_values(file, entry);
+    if (values.empty()) values = checked_floats(file, entry.name, entry.saved_shape);
     entry.place(values, flat);
   }
   buffer_.upload(std::as_bytes(std::span(flat)));

@@ -9,6 +9,11 @@
 
 namespace holdfast {
 
+// Throws unless the file has this tensor, in this shape and in floating point.
+void require_floats(const TensorFile& file, const std::string& name, const Shape& shape);
+// Its values, which must also be finite.
+std::vector<float> checked_floats(const TensorFile& file, const std::string& name, const Shape& shape);
+
 class Parameters {
  public:
   struct Slot {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/nn/resnet_layers.h"
 #include "engine/ops/plain.h"
 #include "kernels/common/error.h"
 #include "kernels/common/random.h"
@@ -53,6 +54,19 @@ int Architecture::fewest_rows(int image_height, int image_width) const {
   return std::max(image_height, image_width) <= (stem == Stem::small ? 8 : 32) ? 2 : 1;
 }
 
+std::vector<ConvLayer> layers_of(const Architecture& architecture) {
+  const bool small = architecture.stem == Stem::small;
+  std::vector<ConvLayer> layers{{"conv1.weight", "bn1", 3, architecture.width, small ? 3 : 7, small ? 1 : 2}};
+  for (int block = 0; block < kResNetBlocks; ++block) {
+    const std::string name = fmt::format("layer{}.{}.", block / 2 + 1, block % 2);
+    const int stride = halves_the_map(block) ? 2 : 1, in = layers.back().out, out = stride * in;
+    layers.push_back({name + "conv1.weight", name + "bn1", in, out, 3, stride});
+    layers.push_back({name + "conv2.weight", name + "bn2", out, out, 3, 1});
+    if (halves_the_map(block)) layers.push_back({name + "downsample.0.weight", name + "downsample.1", in, out, 1, 2});
+  }
+  return layers;
+}
+
 Outputs Outputs::slice(Range rows) const {
   Outputs part{z1.slice(rows), z2.slice(rows), features.slice(rows), stages};
   for (Tensor& stage : part.stages) stage = stage.slice(rows);
@@ -61,42 +75,24 @@ Outputs Outputs::slice(Range rows) const {
 
 ResNet::ResNet(Device& device, const Architecture& architecture) : device_(&device), architecture_(architecture) {
   const auto padded = [&](int64_t channels) { return round_up(channels, device.info().channel_multiple); };
-  struct Norm {
-    ConvNorm* layer;
-    std::string name;
-    int64_t channels;
-  };
-  std::vector<Norm> norms;
-  const auto add = [&](ConvNorm& layer, const std::string& convolution, std::string norm, int in, int out, int kernel,
-                       int stride) {
-    const int64_t padded_in = &layer == &stem_ ? device.info().image_channels : padded(in);
-    layer.filters =
-        parameters_.add(convolution + ".weight", {out, in, kernel, kernel}, {padded(out), kernel, kernel, padded_in});
-    layer.stride = stride;
-    norms.push_back({&layer, std::move(norm), out});
-  };
-
-  int channels = architecture.width;
-  const bool small = architecture.stem == Stem::small;
-  add(stem_, "conv1", "bn1", 3, channels, small ? 3 : 7, small ? 1 : 2);
-  for (size_t i = 0; i < blocks_.size(); ++i) {
-    const std::string name = fmt::format("layer{}.{}.", i / 2 + 1, i % 2);
-    const int stride = i > 0 && i % 2 == 0 ? 2 : 1, out = stride * channels;
-    add(blocks_[i].first, name + "conv1", name + "bn1", channels, out, 3, stride);
-    add(blocks_[i].second, name + "conv2", name + "bn2", out, out, 3, 1);
-    if (stride == 2)
-      add(blocks_[i].projection.emplace(), name + "downsample.0", name + "downsample.1", channels, out, 1, 2);
-    channels = out;
+  const std::vector<ConvLayer> layers = layers_of(architecture);
+  for (const ConvLayer& layer : layers) {
+    const int64_t in = layers_.empty() ? device.info().image_channels : padded(layer.in);
+    const Shape placed{padded(layer.out), layer.kernel, layer.kernel, in};
+    layers_.push_back(
+        {.filters = parameters_.add(layer.filters, layer.filter_shape(), placed), .stride = layer.stride});
   }
   filters_size_ = parameters_.size();
 
-  for (const auto& [layer, name, count] : norms) {
-    layer->weight = parameters_.add(name + ".weight", {count}, {padded(count)});
-    layer->bias = parameters_.add(name + ".bias", {count}, {padded(count)});
-    layer->running = {running_.add(name + ".running_mean", {count}, {padded(count)}).offset, {2, padded(count)}};
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const std::string& name = layers[i].norm;
+    const int64_t count = layers[i].out;
+    layers_[i].weight = parameters_.add(name + ".weight", {count}, {padded(count)});
+    layers_[i].bias = parameters_.add(name + ".bias", {count}, {padded(count)});
+    layers_[i].running = {running_.add(name + ".running_mean", {count}, {padded(count)}).offset, {2, padded(count)}};
     running_.add(name + ".running_var", {count}, {padded(count)});
   }
-  const int outputs = architecture.outputs;
+  const int outputs = architecture.outputs, channels = layers.back().out;
   for (int head = 0; head < architecture.heads; ++head) {
     const std::string name = head == 0 ? "fc" : "fc2";
     heads_.push_back({parameters_.add(name + ".weight", {outputs, channels}, {outputs, padded(channels)}),
@@ -162,21 +158,17 @@ Outputs ResNet::run_layers(Statistics statistics, const kernels::Groups& groups,
   const Tensor filters = cast(weights.part({0, filters_size_}), filter_dtype(step.device(), images.dtype()));
   // Networks this narrow are for checking against references, where a ReLU that rounding flips shows in the loss.
   const Rounding rounding = architecture_.width < 16 && images.dtype() == DType::f32 ? Rounding::least : Rounding::fast;
-  const auto convolve = [&](const ConvNorm& layer, const Tensor& x) {
+  const auto convolve = [&](int index, const Tensor& x) {
+    const ConvNorm& layer = layers_[index];
     return Normalized{convolution(x, layer.filters.in(filters), layer.stride, rounding), layer.weight.in(weights),
                       layer.bias.in(weights), layer.running.in(running)};
   };
+  const auto rectify = [&](const Normalized& main, const Normalized& skip) {
+    return batch_norm_relu(statistics, groups, main, skip);
+  };
 
-  Outputs outputs;
-  Tensor x = batch_norm_relu(statistics, groups, convolve(stem_, images));
-  if (architecture_.stem == Stem::imagenet) x = max_pool(x);
-  for (size_t i = 0; i < blocks_.size(); ++i) {
-    const Block& block = blocks_[i];
-    const Normalized skip = block.projection ? convolve(*block.projection, x) : Normalized{x};
-    const Tensor inner = batch_norm_relu(statistics, groups, convolve(block.first, x));
-    outputs.stages[i / 2] = x = batch_norm_relu(statistics, groups, convolve(block.second, inner), skip);
-  }
-  outputs.features = mean_pool(x);
+  Outputs outputs{.stages = run_stages(architecture_.stem, images, convolve, rectify, max_pool)};
+  outputs.features = mean_pool(outputs.stages.back());
   const auto logits = [&](const Head& head) {
     return linear(outputs.features, head.weight.in(weights), head.bias.in(weights));
   };

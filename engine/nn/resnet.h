@@ -81,10 +81,6 @@ class ResNet {
     Parameters::Slot filters, weight, bias, running;
     int stride;
   };
-  struct Block {
-    ConvNorm first, second;
-    std::optional<ConvNorm> projection;
-  };
   struct Head {
     Parameters::Slot weight, bias;
   };
@@ -95,9 +91,8 @@ class ResNet {
   Device* device_;
   Architecture architecture_;
   Parameters parameters_, running_;
-  int64_t filters_size_ = 0;  // all filters come first, so that one cast serves them
-  ConvNorm stem_;
-  std::array<Block, 8> blocks_;
+  int64_t filters_size_ = 0;      // all filters come first, so that one cast serves them
+  std::vector<ConvNorm> layers_;  // as layers_of() lists them
   std::vector<Head> heads_;
 };
 

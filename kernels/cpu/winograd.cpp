@@ -24,14 +24,6 @@ constexpr int kTaps = 9, kPanel = Panels::kWidth;
 // spill from L2. On Zen 5, 48 tiles were 8% slower and 192 were 2% faster.
 constexpr int kBlockTiles = 96, kStripRows = 256;
 
-int64_t tile_count(const ConvolutionShape& shape) {
-  return int64_t{shape.batch} * ceil_div(shape.out_height(), kTile) * ceil_div(shape.out_width(), kTile);
-}
-
-int products_of(const ConvolutionShape& shape) {
-  return shape.stride == 1 ? kDense.filter.kRows : kStrided.filter.kRows;
-}
-
 class Winograd {
  public:
   Winograd(Carver& carver, const Cpu& cpu, const ConvolutionTask& task)

@@ -1,10 +1,19 @@
 // The passes that carry maps and filters to and from a Winograd scheme's positions, a vector of channels at a time.
 #pragma once
 
+#include "kernels/convolution.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/winograd_schemes.h"
 
 namespace holdfast::kernels::winograd {
+
+inline int64_t tile_count(const ConvolutionShape& shape) {
+  return int64_t{shape.batch} * ceil_div(shape.out_height(), kTile) * ceil_div(shape.out_width(), kTile);
+}
+
+inline int products_of(const ConvolutionShape& shape) {
+  return shape.stride == 1 ? kDense.filter.kRows : kStrided.filter.kRows;
+}
 
 // Matrices of one shape, at spacings that keep the same element of each in different cache sets.
 struct Stack {
@@ -99,20 +108,39 @@ void transform(const Cpu& cpu, Map<const T> map, Range tiles, Range channels, St
   });
 }
 
-template <const auto& kMatrix, class T>
-void transform_back(const Cpu& cpu, Stack from, Range tiles, Range channels, Map<T> map) {
-  with_simd(cpu.instructions(), [=]<class S>(S) {
+struct PlainStore {
+  template <class S, class T>
+  void operator()(S /*simd*/, T* pixel, int64_t channel, typename S::Floats value) const {
+    S::store(pixel + channel, value);
+  }
+};
+
+template <const auto& kMatrix, class T, class Store = PlainStore>
+void transform_back(const Cpu& cpu, Stack from, Range tiles, Range channels, Map<T> map, Store store = {}) {
+  with_simd(cpu.instructions(), [=]<class S>(S simd) {
+    const Store local = store;  // a copy that no store can alias stays in registers
     Window window(map, tiles.begin);
     for (int64_t tile = 0; tile < tiles.size(); ++tile, window.advance()) {
       for (int64_t c = channels.begin; c < channels.end; c += S::kLanes) {
         along_both_axes(
             kMatrix, [&](int i, int j) { return S::load(from.at(i * kMatrix.kColumns + j, tile, c - channels.begin)); },
             [&](int i, int j, auto value) {
-              if (window.holds(i, j)) S::store(window.at(i, j) + c, value);
+              if (window.holds(i, j)) local(simd, window.at(i, j), c, value);
             });
       }
     }
   });
+}
+
+// One row of U's positions, from load(tap). `shares` is that row of the matrix.
+template <int kProducts, class Load>
+auto filter_row(const Matrix<kProducts, 3>& matrix, const std::array<float, 3>& shares, const Load& load) {
+  std::array<decltype(load(0)), 3> line{};
+  HF_UNROLL for (int r = 0; r < 3; ++r) {
+    if (shares[r] == 0) continue;
+    HF_UNROLL for (int s = 0; s < 3; ++s) line[s] += shares[r] * load(3 * r + s);
+  }
+  return matrix(line);
 }
 
 // Row i of U, for `count` consecutive values of each tap.
@@ -121,12 +149,7 @@ void make_strip(const Cpu& cpu, Stack taps, int64_t count, int i, Stack strip) {
   with_simd(cpu.instructions(), [=]<class S>(S) {
     const std::array shares = std::to_array(kFilter.at[i]);
     for (int64_t at = 0; at < count; at += S::kLanes) {
-      std::array<typename S::Floats, 3> line{};
-      HF_UNROLL for (int r = 0; r < 3; ++r) {
-        if (shares[r] == 0) continue;
-        HF_UNROLL for (int s = 0; s < 3; ++s) line[s] += shares[r] * S::load(taps.at(3 * r + s, 0, at));
-      }
-      const auto u = kFilter(line);
+      const auto u = filter_row(kFilter, shares, [&](int tap) { return S::load(taps.at(tap, 0, at)); });
       HF_UNROLL for (int j = 0; j < kFilter.kRows; ++j) S::store(strip.at(j, 0, at), u[j]);
     }
   });

@@ -14,9 +14,16 @@ int64_t Inference::batch_rows(const DeviceInfo& device, const Architecture& netw
       std::bit_floor<uint64_t>(std::clamp<int64_t>(values / std::max<int64_t>(largest_map, 1), 4, 1024)));
 }
 
-void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_rows,
-                                const std::function<void(size_t, std::span<const float>)>& take) const {
-  const size_t outputs = network.architecture().outputs;
+void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_rows, const TakeLogits& take) const {
+  const auto forward = [&](const Batch& batch) {
+    return network.forward(Statistics::running, pipeline.unaugmented(batch))[0].z1;
+  };
+  holdfast::for_each_logits(executor, pictures, rows, batch_rows, network.architecture().outputs, forward, take);
+}
+
+void for_each_logits(Executor& executor, const PictureStore& pictures, std::span<const int32_t> rows,
+                     int64_t batch_rows, size_t outputs, const std::function<Tensor(const Batch&)>& forward,
+                     const TakeLogits& take) {
   size_t taken = 0;
   const auto collect = [&] {
     for (auto logits = executor.collect(); !logits.empty() && taken < rows.size(); logits = logits.subspan(outputs)) {
@@ -33,8 +40,8 @@ void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_row
       batch.resize(std::min<size_t>(batch_rows, std::bit_ceil(rows.size())), some.back());
     if (executor.uncollected() == Executor::kDepth) collect();
     Step& step = executor.begin();
-    const auto [out] = network.forward(Statistics::running, pipeline.unaugmented(pictures.batch(step, batch)));
-    assign(step.output(out.z1.shape()), out.z1);
+    const Tensor logits = forward(pictures.batch(step, batch));
+    assign(step.output(logits.shape()), logits);
     executor.submit();
   }
   while (executor.uncollected() > 0) collect();

@@ -7,6 +7,13 @@
 
 namespace holdfast {
 
+using TakeLogits = std::function<void(size_t, std::span<const float>)>;
+
+// take(i, logits) for each rows[i], in order. forward(batch) describes the network, which has `outputs` logits.
+void for_each_logits(Executor& executor, const PictureStore& pictures, std::span<const int32_t> rows,
+                     int64_t batch_rows, size_t outputs, const std::function<Tensor(const Batch&)>& forward,
+                     const TakeLogits& take);
+
 struct Inference {
   Executor& executor;
   const ResNet& network;
@@ -17,8 +24,7 @@ struct Inference {
   static int64_t batch_rows(const DeviceInfo& device, const Architecture& network, ImageSize size);
 
   // take(i, the first head's logits) for each rows[i], in order.
-  void for_each_logits(std::span<const int32_t> rows, int64_t batch_rows,
-                       const std::function<void(size_t, std::span<const float>)>& take) const;
+  void for_each_logits(std::span<const int32_t> rows, int64_t batch_rows, const TakeLogits& take) const;
 };
 
 // The first of the largest.

@@ -7,18 +7,35 @@
 #include "methods/training/inference.h"
 
 namespace holdfast {
+namespace {
+
+// The CPU's folded convolutions are fp32. They beat bf16 on all but the matrix units of a few processors.
+std::unique_ptr<Runtime> open_runtime(RuntimeOptions options) {
+  auto runtime = std::make_unique<Runtime>(options);
+  if (runtime->device().info().is_gpu || runtime->dtype() == DType::f32 ||
+      options.precision != RuntimeOptions::Precision::automatic) {
+    return runtime;
+  }
+  options.precision = RuntimeOptions::Precision::fp32;
+  return std::make_unique<Runtime>(options);
+}
+
+ModelInfo checked_info(const TensorFile& model) {
+  ModelInfo info = ModelInfo::of(model);
+  if (Architecture::of(model).outputs < std::ssize(info.classes) || model.find("fc.bias") == nullptr) {
+    fail(ErrorKind::data, "{} has no head for its {} classes", model.origin, info.classes.size());
+  }
+  return info;
+}
+
+}  // namespace
 
 Predictor::Predictor(const TensorFile& model, const RuntimeOptions& options)
-    : info_(ModelInfo::of(model)),
+    : info_(checked_info(model)),
       options_(options),
-      runtime_(options),
-      network_(runtime_.device(), Architecture::of(model)),
-      pipeline_(info_.size, info_.normalize, runtime_.dtype()) {
-  if (outputs() < std::ssize(info_.classes) || model.find("fc.bias") == nullptr) {
-    fail(ErrorKind::data, "{} has no head for its {} classes", model.origin, info_.classes.size());
-  }
-  network_.initialize(0, model);
-}
+      runtime_(open_runtime(options)),
+      network_(runtime_->device(), runtime_->dtype(), model),
+      pipeline_(info_.size, info_.normalize, runtime_->dtype()) {}
 
 void Predictor::logits(const std::byte* pixels, int64_t count, std::span<float> out) const {
   if (count < 0 || count > INT32_MAX || std::ssize(out) != count * outputs()) {
@@ -27,10 +44,10 @@ void Predictor::logits(const std::byte* pixels, int64_t count, std::span<float> 
   const Dataset pictures{
       .size = info_.size, .labels = std::vector<int32_t>(count), .pixels = {std::shared_ptr<void>(), pixels}};
   std::unique_lock lock(mutex_);
-  if (runtime_.device().info().is_gpu) return run(runtime_.executor(), pictures, out);
+  if (runtime_->device().info().is_gpu) return run(runtime_->executor(), pictures, out);
 
   std::list<Runtime> borrowed;
-  if (idle_.empty()) idle_.emplace_back(open_cpu({.threads = options_.threads}), runtime_.dtype(), options_.executor);
+  if (idle_.empty()) idle_.emplace_back(open_cpu({.threads = options_.threads}), runtime_->dtype(), options_.executor);
   borrowed.splice(borrowed.begin(), idle_, idle_.begin());
   lock.unlock();
   run(borrowed.front().executor(), pictures, out);
@@ -43,9 +60,9 @@ void Predictor::run(Executor& executor, const Dataset& pictures, std::span<float
   std::vector<int32_t> rows(pictures.rows());
   std::iota(rows.begin(), rows.end(), 0);
   const PictureStore store(executor.device(), pictures, PictureStore::Placement::streamed);
-  const Inference inference{executor, network_, pipeline_, store};
-  inference.for_each_logits(
-      rows, Inference::batch_rows(executor.device().info(), network_.architecture(), info_.size),
+  for_each_logits(
+      executor, store, rows, Inference::batch_rows(executor.device().info(), network_.architecture(), info_.size),
+      outputs(), [&](const Batch& batch) { return network_.logits(pipeline_.unaugmented(batch)); },
       [&](size_t i, std::span<const float> row) { std::copy(row.begin(), row.end(), &out[i * row.size()]); });
 }
 

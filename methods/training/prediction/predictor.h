@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "engine/nn/folded_resnet.h"
 #include "engine/runtime.h"
 #include "methods/training/model_file.h"
 
@@ -18,10 +19,11 @@ struct Guess {
 // own and all on one copy of the weights; on a GPU they take turns.
 class Predictor {
  public:
+  // On the CPU, automatic precision is fp32.
   Predictor(const TensorFile& model, const RuntimeOptions& options);
 
   const ModelInfo& info() const { return info_; }
-  const Runtime& runtime() const { return runtime_; }
+  const Runtime& runtime() const { return *runtime_; }
   // Logits per picture. The first are those of the classes; a kept head has more.
   int outputs() const { return network_.architecture().outputs; }
 
@@ -35,8 +37,8 @@ class Predictor {
 
   ModelInfo info_;
   RuntimeOptions options_;
-  mutable Runtime runtime_;  // holds the weights, and on a GPU runs the steps
-  ResNet network_;
+  std::unique_ptr<Runtime> runtime_;  // holds the weights, and on a GPU runs the steps
+  FoldedResNet network_;
   ImagePipeline pipeline_;
   mutable std::mutex mutex_;
   mutable std::list<Runtime> idle_;  // on the CPU, each call borrows one

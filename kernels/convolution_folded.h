@@ -1,0 +1,74 @@
+// A convolution whose filters never change and have had their BatchNorm folded into them:
+//
+//   y = convolution(x, w) + bias + skip        and then, if it rectifies, relu(y)
+//
+// On the CPU in fp32 that is one pass, over filters that were laid out for it once. Elsewhere it is a Convolution and
+// an AddBias.
+#pragma once
+
+#include "kernels/batch_norm.h"
+#include "kernels/convolution.h"
+
+namespace holdfast::kernels {
+
+// Filters as [filter / strip, tap, channel, filter % strip]. With strips of 1 that is how Convolution takes them.
+struct FilterLayout {
+  static constexpr int kCpuStrip = 16;
+
+  int strip;
+  int64_t tap_stride, strip_stride;
+
+  static FilterLayout of(bool on_cpu, DType dtype, int channels, int kernel) {
+    const bool in_strips = on_cpu && dtype == DType::f32;
+    // An odd number of cache lines, so that the taps of one channel do not evict each other.
+    const int64_t tap_stride = in_strips ? (channels | 1) * kCpuStrip : channels;
+    return {in_strips ? kCpuStrip : 1, tap_stride, tap_stride * kernel * kernel};
+  }
+  int64_t at(int64_t filter, int64_t tap = 0, int64_t channel = 0) const {
+    return filter / strip * strip_stride + tap * tap_stride + channel * strip + filter % strip;
+  }
+};
+
+// In place.
+struct AddBias {
+  int64_t count;
+  int channels;
+  DType dtype;
+  bool rectifies;
+  const float* bias;
+  const void* skip;  // may be null
+  void* y;
+
+  HF_HD int64_t items() const { return count / kPack; }
+  HF_HD void operator()(int64_t item) const {
+    const int64_t at = item * kPack;
+    const Pack shift = load_pack(bias + at % channels), other = skip != nullptr ? load_pack(skip, dtype, at) : Pack{};
+    Pack sum = load_pack(y, dtype, at);
+    HF_LANES(lane) sum[lane] += shift[lane] + other[lane];
+    HF_LANES(lane) sum[lane] = rectifies ? relu(sum[lane]) : sum[lane];
+    store_pack(y, dtype, at, sum);
+  }
+  bool operator==(const AddBias&) const = default;
+};
+
+struct FoldedConvolution {
+  ConvolutionShape shape;
+  bool rectifies;
+  const void *x, *w;
+  const float* bias;
+  const void* skip;  // may be null
+  void* y;
+
+  Convolution convolution() const { return {{shape, ConvolutionPass::forward}, x, w, nullptr, y}; }
+  AddBias add_bias() const { return {shape.y_size(), shape.out_channels, shape.dtype, rectifies, bias, skip, y}; }
+  bool operator==(const FoldedConvolution&) const = default;
+};
+
+inline std::string name_of(const FoldedConvolution& kernel) { return "Folded" + name_of(kernel.convolution()); }
+
+size_t prepare(Cpu& cpu, const FoldedConvolution& kernel);
+size_t prepare(Cuda& cuda, const FoldedConvolution& kernel);
+void run(Cpu& cpu, const FoldedConvolution& kernel);
+void run(Cuda& cuda, const FoldedConvolution& kernel);
+
+}  // namespace holdfast::kernels
