@@ -20,7 +20,9 @@ std::unique_ptr<Runtime> open_runtime(RuntimeOptions options) {
   return std::make_unique<Runtime>(options);
 }
 
-ModelInfo checked_info(const TensorFile& model) {
+}  // namespace
+
+ModelInfo Predictor::info_of(const TensorFile& model) {
   ModelInfo info = ModelInfo::of(model);
   if (Architecture::of(model).outputs < std::ssize(info.classes) || model.find("fc.bias") == nullptr) {
     fail(ErrorKind::data, "{} has no head for its {} classes", model.origin, info.classes.size());
@@ -28,10 +30,8 @@ ModelInfo checked_info(const TensorFile& model) {
   return info;
 }
 
-}  // namespace
-
 Predictor::Predictor(const TensorFile& model, const RuntimeOptions& options)
-    : info_(checked_info(model)),
+    : info_(info_of(model)),
       options_(options),
       runtime_(open_runtime(options)),
       network_(runtime_->device(), runtime_->dtype(), model),

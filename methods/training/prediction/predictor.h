@@ -22,6 +22,9 @@ class Predictor {
   // On the CPU, automatic precision is fp32.
   Predictor(const TensorFile& model, const RuntimeOptions& options);
 
+  // Throws unless the model has an output for each of its classes.
+  static ModelInfo info_of(const TensorFile& model);
+
   const ModelInfo& info() const { return info_; }
   const Runtime& runtime() const { return *runtime_; }
   // Logits per picture. The first are those of the classes; a kept head has more.
