@@ -11,21 +11,23 @@
 
 namespace holdfast::kernels {
 
-// Filters as [filter / strip, tap, channel, filter % strip]. With strips of 1 that is how Convolution takes them.
+// Filters as [filter / strip, channel / chunk, tap, channel % chunk, filter % strip]. On the CPU in fp32 a strip is
+// read from end to end, a chunk at a time. Elsewhere this is [filter, tap, channel], as Convolution takes them.
 struct FilterLayout {
-  static constexpr int kCpuStrip = 16;
+  static constexpr int kCpuStrip = 16, kCpuChunk = 16;
 
-  int strip;
-  int64_t tap_stride, strip_stride;
+  int strip, chunk;
+  int64_t tap_stride, chunk_stride, strip_stride;
 
-  static FilterLayout of(bool on_cpu, DType dtype, int channels, int kernel) {
-    const bool in_strips = on_cpu && dtype == DType::f32;
-    // An odd number of cache lines, so that the taps of one channel do not evict each other.
-    const int64_t tap_stride = in_strips ? (channels | 1) * kCpuStrip : channels;
-    return {in_strips ? kCpuStrip : 1, tap_stride, tap_stride * kernel * kernel};
-  }
+  FilterLayout(bool on_cpu, DType dtype, int channels, int kernel)
+      : strip(on_cpu && dtype == DType::f32 ? kCpuStrip : 1),
+        chunk(strip > 1 && channels > kCpuChunk ? kCpuChunk : channels),
+        tap_stride(int64_t{chunk} * strip),
+        chunk_stride(tap_stride * kernel * kernel),
+        strip_stride(chunk_stride * ceil_div(channels, chunk)) {}
   int64_t at(int64_t filter, int64_t tap = 0, int64_t channel = 0) const {
-    return filter / strip * strip_stride + tap * tap_stride + channel * strip + filter % strip;
+    return filter / strip * strip_stride + channel / chunk * chunk_stride + tap * tap_stride + channel % chunk * strip +
+           filter % strip;
   }
 };
 

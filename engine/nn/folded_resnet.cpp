@@ -19,11 +19,13 @@ void upload_filters(Device& device, const ConvLayer& layer, const std::vector<fl
   for (int first = 0; first < layer.out; first += kAtOnce) {
     const int count = std::min(kAtOnce, layer.out - first);
     if (count < kAtOnce) placed.assign(layout.at(round_up(count, layout.strip)), T(0.0f));
-    for (int channel = 0; channel < layer.in; ++channel) {
-      for (int k = 0; k < count; ++k) {
-        const float* from = &filters[(int64_t{first + k} * layer.in + channel) * taps];
+    for (int k = 0; k < count; ++k) {
+      const float* from = &filters[int64_t{first + k} * layer.in * taps];
+      for (int channel = 0; channel < layer.in; channel += layout.chunk) {
         T* place = &placed[layout.at(k, 0, channel)];
-        for (int tap = 0; tap < taps; ++tap) place[tap * layout.tap_stride] = T(from[tap]);
+        for (int c = 0; c < std::min(layout.chunk, layer.in - channel); ++c, place += layout.strip) {
+          for (int tap = 0; tap < taps; ++tap) place[tap * layout.tap_stride] = T(*from++);
+        }
       }
     }
     device.copy(to + layout.at(first) * sizeof(T), placed.data(), placed.size() * sizeof(T));

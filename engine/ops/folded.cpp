@@ -7,7 +7,7 @@
 namespace holdfast {
 
 kernels::FilterLayout filter_layout(const DeviceInfo& device, DType dtype, int channels, int kernel) {
-  return kernels::FilterLayout::of(!device.is_gpu, dtype, channels, kernel);
+  return {!device.is_gpu, dtype, channels, kernel};
 }
 
 Tensor folded_convolution(const Tensor& x, const FoldedLayer& layer, Activation activation, const Tensor& skip) {

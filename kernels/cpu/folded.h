@@ -5,19 +5,20 @@
 
 namespace holdfast::kernels {
 
-constexpr int kStrip = FilterLayout::kCpuStrip;
+constexpr int kStrip = FilterLayout::kCpuStrip, kChunk = FilterLayout::kCpuChunk;
 
 struct FoldedFilters {
   const float* values;
-  int64_t tap_stride, strip_stride;
+  FilterLayout layout;
 
-  explicit FoldedFilters(const FoldedConvolution& kernel) : values(static_cast<const float*>(kernel.w)) {
-    const FilterLayout layout = FilterLayout::of(true, DType::f32, kernel.shape.in_channels, kernel.shape.kernel);
-    tap_stride = layout.tap_stride;
-    strip_stride = layout.strip_stride;
-  }
+  explicit FoldedFilters(const FoldedConvolution& kernel)
+      : values(static_cast<const float*>(kernel.w)),
+        layout(/*on_cpu=*/true, DType::f32, kernel.shape.in_channels, kernel.shape.kernel) {}
   const float* at(int64_t filter, int64_t tap = 0, int64_t channel = 0) const {
-    return values + FilterLayout{kStrip, tap_stride, strip_stride}.at(filter, tap, channel);
+    FilterLayout known = layout;  // so that it divides by constants; a smaller chunk is the only one
+    known.strip = kStrip;
+    known.chunk = kChunk;
+    return values + known.at(filter, tap, channel);
   }
 };
 

@@ -30,28 +30,39 @@ struct Direct {
   FoldedFilters filters;
   const float* zeros;
 
+  // Where each pixel finds a tap's channels. False if that is padding for all of them.
+  template <int kRows>
+  bool find_tap(const Pixel* pixels, int r, int s, const float* (&x)[kRows]) const {
+    const ConvolutionShape& shape = kernel.shape;
+    const int tap_in_x = (r * shape.width + s) * shape.in_channels;
+    bool sees_any = false;
+    HF_UNROLL for (int i = 0; i < kRows; ++i) {
+      const bool sees = static_cast<unsigned>(pixels[i].top + r) < static_cast<unsigned>(shape.height) &&
+                        static_cast<unsigned>(pixels[i].left + s) < static_cast<unsigned>(shape.width);
+      x[i] = sees ? static_cast<const float*>(kernel.x) + (pixels[i].in_x + tap_in_x) : zeros;
+      sees_any = sees_any || sees;
+    }
+    return sees_any;
+  }
+
   template <class S, int kRows, int kVectors>
   void convolve_tile(const Pixel* pixels, int64_t column) const {
-    const ConvolutionShape& shape = kernel.shape;
+    const int side = kernel.shape.kernel, channels = kernel.shape.in_channels;
     typename S::Floats sums[kRows][kVectors] = {};
-    for (int r = 0; r < shape.kernel; ++r) {
-      for (int s = 0; s < shape.kernel; ++s) {
-        const float *x[kRows], *w[kVectors];
-        const int tap_in_x = (r * shape.width + s) * shape.in_channels;
-        bool sees_any = false;
-        HF_UNROLL for (int i = 0; i < kRows; ++i) {
-          const bool sees = static_cast<unsigned>(pixels[i].top + r) < static_cast<unsigned>(shape.height) &&
-                            static_cast<unsigned>(pixels[i].left + s) < static_cast<unsigned>(shape.width);
-          x[i] = sees ? static_cast<const float*>(kernel.x) + (pixels[i].in_x + tap_in_x) : zeros;
-          sees_any = sees_any || sees;
-        }
-        if (!sees_any) continue;
-        HF_UNROLL for (int j = 0; j < kVectors; ++j) w[j] = filters.at(column + j * S::kLanes, r * shape.kernel + s);
-        for (int64_t c = 0; c < shape.in_channels; ++c) {
-          typename S::Floats right[kVectors];
-          HF_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = S::load(w[j] + c * kStrip);
-          HF_UNROLL for (int i = 0; i < kRows; ++i) {
-            HF_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] += x[i][c] * right[j];
+    for (int first = 0; first < channels; first += kChunk) {
+      const int64_t end = std::min(first + kChunk, channels);
+      for (int r = 0; r < side; ++r) {
+        for (int s = 0; s < side; ++s) {
+          const float* x[kRows];
+          if (!find_tap(pixels, r, s, x)) continue;
+          const float* w = filters.at(column, r * side + s, first);
+          for (int64_t c = first; c < end; ++c, w += kStrip) {
+            typename S::Floats right[kVectors];
+            HF_UNROLL for (int j = 0; j < kVectors; ++j) right[j] =
+                S::load(w + (filters.at(j * S::kLanes) - filters.values));
+            HF_UNROLL for (int i = 0; i < kRows; ++i) {
+              HF_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] += x[i][c] * right[j];
+            }
           }
         }
       }

@@ -23,9 +23,10 @@ V evaluate(int j, V first, V second, V third) {
   return j == kSide - 1 ? third : point == 0 ? first : first + point * point * third + point * second;
 }
 
-// [tile, position, channel] for a strip of channels, which puts all that one step of the loop below reads at fixed
-// distances.
+// [tile, position, channel] for a chunk of channels or a strip of filters, which puts all that one step of the loop
+// below reads at fixed distances.
 Stack by_tile(float* values) {
+  static_assert(kChunk == kStrip);
   Stack stack(1, kStrip);
   stack.values = values;
   stack.row_stride = kPositions * kStrip;
@@ -33,60 +34,61 @@ Stack by_tile(float* values) {
   return stack;
 }
 
-// m = v u for a vector of filters, at row kRow of the positions. v is one by_tile() stack for each strip of channels.
+// m = v u for one strip of filters. v is a by_tile() stack for each chunk of channels.
 struct FewTiles {
+  // This many chunks of the strip stay in L1 for all six rows of positions, while the next are fetched.
+  static constexpr int kChunksAtOnce = 2, kTapStride = kChunk * kStrip, kChunkStride = 9 * kTapStride;
+  static constexpr int kFloatsAhead = kChunksAtOnce * kChunkStride;
+
   const float *filters, *v;
   float* m;
-  int64_t tap_stride, v_strip_stride;
-  int channels;
-  const char* ahead;  // the next strip of filters, which is fetched meanwhile
-  int64_t ahead_step;
+  int64_t tiles, chunks;
 
   template <class S, int kTiles, int kRow>
-  void multiply_row(int64_t tile) {
+  void multiply_row(Range some_chunks, int64_t tile, int lane) const {
     using V = typename S::Floats;
     V sums[kTiles][kSide] = {};
-    const float* g = filters;
-    const char* next = ahead;
-    for (int strip = 0; strip < channels / kStrip; ++strip) {
-      const float* left = v + strip * v_strip_stride + (tile * kPositions + kRow * kSide) * kStrip;
-      _Pragma("GCC unroll 1") for (int c = 0; c < kStrip; ++c, g += kStrip, next += ahead_step) {
-        __builtin_prefetch(next, 0, 2);
-        __builtin_prefetch(next + 64, 0, 2);
+    for (int64_t chunk = some_chunks.begin; chunk < some_chunks.end; ++chunk) {
+      const float* g = filters + chunk * kChunkStride + lane;
+      const float* ahead = g + kFloatsAhead + kRow * kChunkStride / kSide;
+      const float* left = v + ((chunk * tiles + tile) * kPositions + kRow * kSide) * kChunk;
+      _Pragma("GCC unroll 1") for (int c = 0; c < kChunk; ++c, g += kStrip, ahead += kChunkStride / kSide / kChunk) {
+        __builtin_prefetch(ahead);
+        __builtin_prefetch(ahead + kStrip);
         V line[3];
         HF_UNROLL for (int s = 0; s < 3; ++s) {
-          line[s] = evaluate(kRow, S::load(g + s * tap_stride), S::load(g + (3 + s) * tap_stride),
-                             S::load(g + (6 + s) * tap_stride));
+          line[s] = evaluate(kRow, S::load(g + s * kTapStride), S::load(g + (3 + s) * kTapStride),
+                             S::load(g + (6 + s) * kTapStride));
         }
         HF_UNROLL for (int j = 0; j < kSide; ++j) {
           const V u = evaluate(j, line[0], line[1], line[2]);
-          HF_UNROLL for (int t = 0; t < kTiles; ++t) sums[t][j] += left[(t * kPositions + j) * kStrip + c] * u;
+          HF_UNROLL for (int t = 0; t < kTiles; ++t) sums[t][j] += left[(t * kPositions + j) * kChunk + c] * u;
         }
       }
     }
-    ahead = next;
     HF_UNROLL for (int t = 0; t < kTiles; ++t) {
-      HF_UNROLL for (int j = 0; j < kSide; ++j)
-          S::store(m + ((tile + t) * kPositions + kRow * kSide + j) * kStrip, factor(kRow) * factor(j) * sums[t][j]);
+      HF_UNROLL for (int j = 0; j < kSide; ++j) {
+        float* sum = m + ((tile + t) * kPositions + kRow * kSide + j) * kStrip + lane;
+        S::store(sum, S::load(sum) + factor(kRow) * factor(j) * sums[t][j]);
+      }
     }
   }
 
-  template <class S, int kTiles>
-  void multiply_group(int64_t tile) {
-    [&]<int... kRow>(std::integer_sequence<int, kRow...>) { (multiply_row<S, kTiles, kRow>(tile), ...); }
-    (std::make_integer_sequence<int, kSide>());
+  template <class S, int kTiles, int... kRow>
+  void multiply_rows(Range some_chunks, int64_t tile, std::integer_sequence<int, kRow...> /*rows*/) const {
+    for (int lane = 0; lane < kStrip; lane += S::kLanes) (multiply_row<S, kTiles, kRow>(some_chunks, tile, lane), ...);
   }
 
-  // A strip of filters, for all the tiles.
   template <class S>
-  void multiply(int64_t tiles) {
+  void multiply() const {
     constexpr int kGroup = S::kRegisters / 8;
-    const int64_t passes = (tiles / kGroup + tiles % kGroup) * (kStrip / S::kLanes) * kSide;
-    ahead_step = ceil_div(9 * kStrip * static_cast<int64_t>(sizeof(float)), passes);
-    for (int lane = 0; lane < kStrip; lane += S::kLanes, filters += S::kLanes, m += S::kLanes) {
+    constexpr std::make_integer_sequence<int, kSide> kRows;
+    std::fill_n(m, tiles * kPositions * kStrip, 0.0f);
+    for (int64_t first = 0; first < chunks; first += kChunksAtOnce) {
+      const Range some{first, std::min(first + kChunksAtOnce, chunks)};
       int64_t tile = 0;
-      for (; tile + kGroup <= tiles; tile += kGroup) multiply_group<S, kGroup>(tile);
-      for (; tile < tiles; ++tile) multiply_group<S, 1>(tile);
+      for (; tile + kGroup <= tiles; tile += kGroup) multiply_rows<S, kGroup>(some, tile, kRows);
+      for (; tile < tiles; ++tile) multiply_rows<S, 1>(some, tile, kRows);
     }
   }
 };
@@ -170,22 +172,14 @@ class FoldedWinograd {
   }
 
   void in_registers(const Block& block) const {
-    const int64_t v_strip_stride = block.tiles.size() * kPositions * kStrip;
-    for (int c = 0; c < shape_.in_channels; c += kStrip) {
-      transform<Parts<kDense>::kInput>(cpu_, x_map(), block.tiles, {c, c + kStrip},
-                                       by_tile(block.v.values + c / kStrip * v_strip_stride));
+    for (int c = 0; c < shape_.in_channels; c += kChunk) {
+      transform<Parts<kDense>::kInput>(cpu_, x_map(), block.tiles, {c, c + kChunk},
+                                       by_tile(block.v.values + c * block.tiles.size() * kPositions));
     }
     for (int64_t column = block.columns.begin; column < block.columns.end; column += kStrip) {
-      with_simd(cpu_.instructions(), [&]<class S>(S) {
-        FewTiles{filters_.at(column),
-                 block.v.values,
-                 block.m.values,
-                 filters_.tap_stride,
-                 v_strip_stride,
-                 shape_.in_channels,
-                 reinterpret_cast<const char*>(filters_.at(column + kStrip))}
-            .multiply<S>(block.tiles.size());
-      });
+      const FewTiles products{filters_.at(column), block.v.values, block.m.values, block.tiles.size(),
+                              shape_.in_channels / kChunk};
+      with_simd(cpu_.instructions(), [=]<class S>(S) { FewTiles(products).multiply<S>(); });
       write_y<kDense>(by_tile(block.m.values), block.tiles, {column, column + kStrip});
     }
   }
@@ -219,7 +213,8 @@ class FoldedWinograd {
       for (int64_t c = 0; c < channels.size(); ++c) {
         for (int64_t k = 0; k < columns.size(); k += S::kLanes) {
           const float* g = filters.at(columns.begin + k, 0, channels.begin + c);
-          const auto u = filter_row(kFilter, shares, [&](int tap) { return S::load(g + tap * filters.tap_stride); });
+          const auto u =
+              filter_row(kFilter, shares, [&](int tap) { return S::load(g + tap * filters.layout.tap_stride); });
           HF_UNROLL for (int j = 0; j < kFilter.kRows; ++j) S::store(to.at(j, c, k), u[j]);
         }
       }
@@ -241,7 +236,7 @@ class FoldedWinograd {
 bool suits_folded_winograd(const ConvolutionShape& shape) {
   if (shape.stride > 1) return suits_winograd(shape);
   // On smaller maps a direct convolution leaves out the padding, and with it most of the work.
-  return shape.kernel == 3 && shape.in_channels % kStrip == 0 && std::min(shape.height, shape.width) > 2;
+  return shape.kernel == 3 && shape.in_channels % kChunk == 0 && std::min(shape.height, shape.width) > 2;
 }
 
 size_t folded_winograd_workspace_bytes(const Cpu& cpu, const ConvolutionShape& shape) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/nn/folded_resnet.h"
 #include "engine/nn/optimizer.h"
 #include "engine/ops/plain.h"
 #include "tests/support/check_op.h"
@@ -52,6 +53,30 @@ TEST_CASE("at width 64 it has torchvision's parameters, and starts them as PyTor
   CHECK(saved(small, "layer2.0.downsample.1.weight") == Values(32, 1));
   CHECK(saved(small, "bn1.running_var") == Values(16, 1));
   CHECK(saved(small, "bn1.bias") == Values(16, 0));
+}
+
+TEST_CASE("with BatchNorm folded in, it gives the logits of its running statistics") {
+  for (const DType dtype : testable_dtypes(isolating_runtime())) {
+    for (const Architecture& architecture : {Architecture{3, Stem::small, 5}, {20, Stem::imagenet, 17}}) {
+      Runtime runtime = isolating_runtime(dtype);
+      ResNet network = random_network(runtime, architecture);
+      TensorFile file = network.save();
+      for (auto& [name, tensor] : file.tensors) {
+        if (tensor.shape.size() > 1) continue;
+        const bool scales = name.ends_with("weight") || name.ends_with("var");
+        const Values values =
+            Array::random({tensor.shape[0]}, DType::f32, scales ? 0.5 : -0.2, scales ? 2 : 0.3).values;
+        tensor = HostTensor::of_floats(tensor.shape, std::vector<float>(values.begin(), values.end()));
+      }
+      network.initialize(0, file);
+      const FoldedResNet folded(runtime.device(), dtype, file);
+
+      const auto logits = evaluate(runtime, {random_images(runtime, 3, 21)}, [&](const Tensors& in) {
+        return Tensors{folded.logits(in[0]), network.forward(Statistics::running, in[0])[0].z1};
+      });
+      CHECK(relative_error(logits[0], logits[1]) <= tolerance_for(dtype));
+    }
+  }
 }
 
 TEST_CASE("passes in one call equal a call for each: logits, gradient and running statistics") {

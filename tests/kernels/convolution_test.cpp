@@ -1,6 +1,7 @@
 #include "kernels/convolution.h"
 
 #include "bench/reference/layers.h"
+#include "engine/ops/folded.h"
 #include "engine/ops/image.h"
 #include "engine/ops/plain.h"
 #include "kernels/cpu/winograd.h"
@@ -35,6 +36,36 @@ void check_all_passes(Runtime& runtime, const ConvolutionShape& shape) {
   CHECK(relative_error(got[0], y) <= tolerance_for(shape.dtype));
   CHECK(relative_error(got[1], dx) <= tolerance_for(shape.dtype));
   CHECK(relative_error(got[2], dw) <= tolerance_for(shape.dtype));
+}
+
+void check_folded(Runtime& runtime, const ConvolutionShape& shape) {
+  INFO(name_of(kernels::ConvolutionTask{shape}));
+  const Arrays plain = random_operands(shape, runtime.device().info());
+  const kernels::FilterLayout layout =
+      filter_layout(runtime.device().info(), shape.dtype, shape.in_channels, shape.kernel);
+  Array filters{{layout.at(shape.out_channels)}, Values(layout.at(shape.out_channels)), plain[1].dtype};
+  for (int64_t i = 0; i < shape.w_size(); ++i) {
+    const int64_t in_patch = i % shape.patch_size();
+    filters.values[layout.at(i / shape.patch_size(), in_patch / shape.in_channels, i % shape.in_channels)] =
+        plain[1][i];
+  }
+  const Array bias = Array::random({shape.out_channels});
+  const Array skip =
+      Array::random({shape.batch, shape.out_height(), shape.out_width(), shape.out_channels}, shape.dtype);
+
+  Values biased = reference::convolution({shape, ConvolutionPass::forward}, plain[0].values, plain[1].values);
+  Values rectified(biased.size());
+  for (int64_t i = 0; i < shape.y_size(); ++i) {
+    biased[i] += bias[i % shape.out_channels];
+    rectified[i] = std::max(0.0, biased[i] + skip[i]);
+  }
+  const auto got = evaluate(runtime, {plain[0], filters, bias, skip}, [&](const Tensors& t) {
+    const FoldedLayer layer{t[1], t[2], shape.kernel, shape.stride};
+    return Tensors{folded_convolution(t[0], layer, Activation::none),
+                   folded_convolution(t[0], layer, Activation::relu, t[3])};
+  });
+  CHECK(relative_error(got[0], biased) <= tolerance_for(shape.dtype));
+  CHECK(relative_error(got[1], rectified) <= tolerance_for(shape.dtype));
 }
 
 }  // namespace
@@ -83,6 +114,29 @@ TEST_CASE("on the CPU, Winograd gives every 3x3 layer of ResNet-18 as exactly as
                                                                      {19, 8, 8, 256, 512, 3, 2}}) {
     CHECK(kernels::suits_winograd(shape));
     check_all_passes(runtime, shape);
+  }
+}
+
+TEST_CASE("a folded convolution matches the definition, with and without a skip and a ReLU") {
+  Runtime runtime = isolating_runtime();
+  const int pictures = runtime.device().info().image_channels;
+  for (const DType dtype : testable_dtypes(runtime)) {
+    for (const ConvolutionShape& shape :
+         std::vector<ConvolutionShape>{{3, 9, 7, pictures, 16, 3, 1, dtype},  // the stems
+                                       {2, 13, 18, pictures, 80, 7, 2, dtype},
+                                       {1, 1, 1, 32, 48, 3, 1, dtype},  // small maps, whose padding is left out
+                                       {13, 2, 2, 48, 144, 3, 1, dtype},
+                                       {7, 2, 11, 16, 16, 3, 1, dtype},
+                                       {5, 7, 8, 16, 64, 3, 2, dtype},
+                                       {3, 9, 8, 48, 80, 1, 2, dtype},
+                                       {1, 4, 3, 80, 48, 3, 1, dtype},  // Winograd, with few tiles
+                                       {1, 11, 9, 32, 16, 3, 1, dtype},
+                                       {1, 8, 8, 512, 96, 3, 1, dtype},
+                                       {5, 7, 7, 144, 208, 3, 1, dtype},  // with many
+                                       {19, 16, 15, 16, 16, 3, 1, dtype},
+                                       {6, 23, 16, 32, 80, 3, 2, dtype}}) {
+      check_folded(runtime, shape);
+    }
   }
 }
 
