@@ -1,12 +1,280 @@
+#include <fmt/format.h>
+
+#include <sstream>
+
 #include "kernels/common/error.h"
 #include "tools/cli/command.h"
+#include "tools/cli/run_console.h"
+#include "tools/sweep/estimate.h"
+#include "tools/sweep/published.h"
+#include "tools/sweep/slurm.h"
+#include "tools/sweep/summary.h"
+#include "tools/sweep/worker.h"
 
 namespace holdfast::cli {
+namespace {
+
+using namespace sweep;
+
+struct SweepOptions {
+  bool dry_run = false, table = false, slurm = false;
+  Format format = Format::text;
+  int jobs = 0, pack = 0;
+
+  void declare(OptionList& list) {
+    list.add_switch("dry-run", dry_run, "list the runs and estimate their time; write nothing");
+    list.add_switch("table", table, "print the table so far; train nothing");
+    list.add_switch("slurm", slurm, "submit the runs as a job array");
+    list.add("format", format, {"text", "markdown", "csv", "latex"}, "of what is printed");
+    list.add("jobs", jobs, "worker processes").at_least(1).at_most(1024).by_default("one a GPU, or cores / threads");
+    list.add("pack", pack, "runs that take turns in a worker")
+        .at_least(1)
+        .at_most(64)
+        .by_default("4 on a GPU; 1 on the CPU and under Slurm");
+  }
+};
+
+std::vector<Flag> flags_of_runs() {
+  TrainOptions train;
+  std::vector<Flag> flags = learner_flags([&](OptionList& list) { train.declare(list); });
+  for (Flag& flag : flags) flag.group.clear();  // `train --help` lists them
+  return flags;
+}
+
+std::set<size_t> take_share(Settings& settings) {
+  std::set<size_t> numbers;
+  const auto share = settings.extract("share");
+  std::istringstream list(share ? share.mapped() : "");
+  for (size_t number = 0; list >> number; list.ignore()) numbers.insert(number);
+  return numbers;
+}
+
+SweepFile read_sweep_file(const std::string& path, const Settings& flags) {
+  std::vector<std::string> names;
+  for (const Flag& flag : flags_of_runs()) names.push_back(flag.name);
+  return SweepFile::read(path, flags, names);
+}
+
+class SweepConsole {
+ public:
+  SweepConsole(const SweepOptions& options, SweepFile file, std::set<size_t> share)
+      : options_(options), plan_(std::move(file), console_.load_observer(), std::move(share)) {}
+
+  // One of Slurm's jobs.
+  int run_share() {
+    catch_stop_signals();
+    plan_.refresh();
+    train();
+    return finish();
+  }
+
+  int run(const Settings& flags) {
+    const std::vector<Settings> published = read_published(plan_.file(), plan_.rows());
+    plan_.refresh();
+    announce();
+    if (options_.dry_run) return estimate();
+    write_tables(plan_, published);
+    if (options_.slurm) return submit_jobs(flags);
+    if (!options_.table) {
+      catch_stop_signals();
+      train();
+      write_tables(plan_, published);
+    }
+    if (stop_signal() == 0) print(table_of_rows(plan_, published));
+    return finish();
+  }
+
+ private:
+  void print(const Table& table) const {
+    fmt::print("{}", table.render(options_.format));
+    std::fflush(stdout);
+  }
+
+  void announce() {
+    const std::vector<const Entry*> entries = plan_.entries();
+    const auto finished = std::count_if(entries.begin(), entries.end(), [](const Entry* entry) {
+      return entry->outcome.state == Outcome::State::finished;
+    });
+    console_.line(fmt::format("sweep:   {} in {}; {} finished, in {}", counted(entries.size(), "run"),
+                              counted(plan_.rows().size(), "row"), finished, plan_.file().out.string()));
+    if (const size_t others = count_other_runs(plan_); others > 0) {
+      console_.notice(fmt::format("that folder also has {} of other options, data or builds, which are left alone",
+                                  counted(others, "run")));
+    }
+    if (!options_.table) tell_errors(&Entry::lacks_inputs);
+  }
+
+  // Each once, with the first run that has it.
+  void tell_errors(const std::function<bool(const Entry&)>& is_wanted) {
+    std::map<std::string, std::vector<const Entry*>> by_error;
+    for (const Entry* entry : plan_.entries()) {
+      if (!entry->outcome.error.empty() && is_wanted(*entry)) by_error[entry->outcome.error].push_back(entry);
+    }
+    for (const auto& [error, entries] : by_error) {
+      console_.line(fmt::format("failed:  {}{}: {}", plan_.describe(*entries[0]),
+                                entries.size() > 1 ? fmt::format(" and {} more", entries.size() - 1) : "", error));
+    }
+  }
+
+  bool all_can_start() const {
+    const std::vector<const Entry*> entries = plan_.entries();
+    return std::none_of(entries.begin(), entries.end(), std::mem_fn(&Entry::lacks_inputs));
+  }
+
+  const Crew& crew() {
+    if (!crew_) {
+      crew_ = Crew::of(plan_, options_.jobs, options_.pack);
+      const bool no_gpu = plan_.device() == "auto" && crew_->devices[0] == "cpu";
+      console_.line(fmt::format("device:  {}{}", crew_->describe(), no_gpu ? "; `holdfast info` says why no GPU" : ""));
+    }
+    return *crew_;
+  }
+
+  void train() {
+    for (const Stage stage : {Stage::trials, Stage::finals}) {
+      std::vector<const Entry*> entries = plan_.to_do(stage);
+      std::erase_if(entries, [](const Entry* entry) { return !entry->can_run(); });
+      if (entries.empty() || stop_signal() != 0) continue;
+      run_all(plan_, entries, crew(), observer(entries.size(), stage == Stage::trials ? "trials" : "runs"));
+      plan_.refresh();
+    }
+  }
+
+  CrewObserver observer(size_t count, const char* what) {
+    const auto ended = [this, count, number = 0](const Entry& entry, const Outcome& outcome) mutable {
+      console_.line(fmt::format("{}/{}  {}: {}", ++number, count, plan_.describe(entry),
+                                outcome.state == Outcome::State::finished
+                                    ? fmt::format("{:.1f}%", outcome.scores.at("last_accuracy"))
+                                    : outcome.error));
+    };
+    const auto progress = [this, count, what, start = Console::Clock::now()](double done, size_t running) {
+      if (!console_.progress_is_due() || done <= 0) return;
+      const double share = done / static_cast<double>(count),
+                   seconds = std::chrono::duration<double>(Console::Clock::now() - start).count();
+      console_.show_progress(share, fmt::format("of {} {}, {} under way, about {} left", count, what, running,
+                                                format_duration(seconds * (1 - share) / share)));
+    };
+    return {[this](const std::string& text) { console_.notice(text); }, ended, progress,
+            [] { return stop_signal() != 0; }};
+  }
+
+  int finish() {
+    if (plan_.is_complete()) return 0;
+    if (stop_signal() != 0) {
+      console_.line("stopped and saved; the same command goes on");
+      return 128 + stop_signal();
+    }
+    tell_errors([&](const Entry& entry) { return !plan_.is_trial(entry) || !entry.outcome.is_final(); });
+    fail(ErrorKind::data,
+         "the table is not complete; the same command, without --table, tries what can be tried again");
+  }
+
+  int estimate() {
+    Estimator estimator(crew().devices[0]);
+    std::map<size_t, std::string> times;
+    double total = 0;
+    bool all_would_run = all_can_start();
+    for (const Stage stage : {Stage::trials, Stage::finals}) {
+      const std::vector<const Entry*> entries = plan_.to_do(stage);
+      std::vector<double> seconds;
+      for (const Entry* entry : entries) {
+        if (console_.progress_is_due()) {
+          console_.show_progress(static_cast<double>(seconds.size()) / std::ssize(entries),
+                                 "timing a few steps of each");
+        }
+        try {
+          seconds.push_back(estimator.seconds_of(entry->job ? entry->job->settings
+                                                            : plan_.rows()[entry->row].candidates[0].settings));
+          times[entry->number] = format_duration(seconds.back());
+        } catch (const Error& error) {
+          console_.line(fmt::format("{} would fail: {}", plan_.describe(*entry), error.what()));
+          all_would_run = false;
+        }
+      }
+      total += seconds_in_all(seconds, crew());
+    }
+    print(table_of_runs(plan_, times));
+    console_.line(
+        fmt::format("time:    about {} for {} on this machine", format_duration(total), counted(times.size(), "run")));
+    return all_would_run ? 0 : 1;
+  }
+
+  int submit_jobs(const Settings& flags) {
+    std::vector<std::string> words;
+    for (const Flag& flag : flags_of_runs()) {
+      if (!flags.contains(flag.name)) continue;
+      words.push_back("--" + flag.name);
+      if (!flag.kind.empty()) words.push_back(flags.at(flag.name));
+    }
+    submit(plan_, words, options_.pack, [&](const JobArray& array) {
+      fmt::print("{}\n", array.id);
+      std::fflush(stdout);
+      console_.line(fmt::format("slurm:   {} as the array {} of {}; logs in {}", counted(array.runs, "run"), array.id,
+                                counted(array.jobs, "job"), array.logs.string()));
+    });
+    console_.line("the same command with --table in place of --slurm prints the table");
+    return all_can_start() ? 0 : 1;
+  }
+
+  Console console_;
+  SweepOptions options_;
+  Plan plan_;
+  std::optional<Crew> crew_;
+};
+
+int run_sweep(const std::vector<std::string>& positionals, Settings settings) {
+  if (take_switch(settings, "list-gpus")) {
+    fmt::print("{}\n", fmt::join(usable_gpus(), " "));
+    return 0;
+  }
+  if (settings.contains("worker")) {
+    catch_stop_signals();
+    work(settings.at("worker"), [] { return stop_signal() != 0; });
+    return stop_signal() == 0 ? 0 : 128 + stop_signal();
+  }
+
+  SweepOptions options;
+  OptionList own;
+  options.declare(own);
+  for (const Option& option : own.options()) {
+    if (const auto given = settings.extract(option.name)) own.set(option.name, given.mapped());
+  }
+  if (options.table && (options.slurm || options.dry_run)) {
+    fail(ErrorKind::usage, "--table goes with neither --slurm nor --dry-run");
+  }
+  const std::set<size_t> share = take_share(settings);
+  SweepConsole console(options, read_sweep_file(positionals[0], settings), share);
+  return share.empty() ? console.run(settings) : console.run_share();
+}
+
+}  // namespace
 
 Command sweep_command() {
-  return {.name = "sweep", .summary = "Not built yet", .run = [](const auto&, const auto&) -> int {
-            fail(ErrorKind::usage, "sweep is not built yet");
-          }};
+  SweepOptions options;
+  OptionList own;
+  options.declare(own);
+  std::vector<Flag> flags = flags_of(own);
+  for (const Flag& flag : flags_of_runs()) flags.push_back(flag);
+  // With no group they are hidden: only holdfast itself gives them.
+  flags.insert(flags.end(), {{"worker", "DEVICE"}, {"share", "NUMBERS"}, {"list-gpus"}});
+  return {.name = "sweep",
+          .summary = "Train a grid of methods, options and seeds, here or on Slurm, and print its table",
+          .examples =
+              "Any option of `holdfast train` overrides the file's, or narrows its axis to one value.\n"
+              "\nA sweep file (docs/sweeps.md has the rest):\n"
+              "  seeds = [0, 1, 2]\n"
+              "  [options]\n"
+              "  data = \"demo\"\n"
+              "  [grid]\n"
+              "  method = [\"sgd\", \"er\", \"dare\"]\n"
+              "  buffer-size = [50, 200]\n"
+              "\nExamples:\n"
+              "  holdfast sweep table.toml --dry-run\n"
+              "  holdfast sweep table.toml                 # again, to go on\n"
+              "  holdfast sweep examples/sweeps/dare-table-1.toml --preset icifar20 --slurm",
+          .positionals = {{"FILE", "the sweep, in TOML"}},
+          .flags = flags,
+          .run = run_sweep};
 }
 
 }  // namespace holdfast::cli

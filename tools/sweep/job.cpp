@@ -1,0 +1,99 @@
+#include "tools/sweep/job.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "data/files.h"
+#include "methods/training/data_options.h"
+#include "methods/training/digest.h"
+#include "methods/training/model_file.h"
+#include "tools/sweep/run_options.h"
+
+namespace holdfast::sweep {
+namespace {
+
+// The first three count by their content, and the others change no bit.
+constexpr const char* kNotInDigest[] = {"data",        "image-root", "init", "cache", "checkpoint-every",
+                                        "cuda-graphs", "pictures"};
+
+uint64_t digest_of_file(const std::filesystem::path& file) { return digest_of(MappedFile(file).bytes()); }
+
+uint64_t digest_of_splits(const Dataset& data) {
+  uint64_t digest = digest_of(to_string(data.size));
+  for (const std::string& name : data.classes) digest = digest_of(name, digest);
+  for (const Domain& domain : data.domains) {
+    digest = digest_of(domain.name, digest + (domain.is_held_back ? 1 : 0));
+    for (const std::vector<int32_t>* rows : {&domain.train, &domain.test}) {
+      digest = digest_of({reinterpret_cast<const char*>(rows->data()), rows->size() * sizeof(int32_t)}, digest);
+    }
+  }
+  return digest;
+}
+
+// As a Course will, but with all cores and seed 0: what another seed holds back follows from that.
+Dataset load_data_of(const Settings& settings, const LoadObserver& observer) {
+  RunOptions run(settings);
+  run.learner.read_initial_weights();
+  DataRequest request = run.train.data;
+  request.threads = run.learner.runtime.threads;
+  if (run.learner.preset != nullptr) request.benchmark = run.learner.preset->name;
+  if (run.learner.blueprint.architecture.stem == Stem::imagenet) request.largest_side = 224;
+  return load_dataset(request, observer);
+}
+
+}  // namespace
+
+uint64_t digest_of_pictures(const Dataset& data) {
+  std::vector<int32_t> rows(data.rows());
+  std::iota(rows.begin(), rows.end(), 0);
+  return digest_of(data, rows);
+}
+
+uint64_t digest_of_weights(const Settings& settings) {
+  RunOptions run(settings);
+  run.learner.read_initial_weights();
+  return run.learner.init == "random" ? 0 : digest_of_file(model_file_in(run.learner.init));
+}
+
+JobMaker::JobMaker(std::filesystem::path out, LoadObserver observer)
+    : out_(std::move(out)), observer_(std::move(observer)), build_(digest_of_file(kThisProgram)) {
+  OptionList list;
+  DataRequest request;
+  declare_data_options(list, request);
+  for (const Option& option : list.options()) input_options_.push_back(option.name);
+}
+
+const JobMaker::Inputs& JobMaker::inputs_of(const Settings& settings) {
+  Settings relevant;
+  for (const std::string& name : input_options_) {
+    if (const auto found = settings.find(name); found != settings.end()) relevant.insert(*found);
+  }
+  const auto [entry, is_new] = inputs_.try_emplace(relevant);
+  Inputs& inputs = entry->second;
+  try {
+    if (is_new) {
+      const Dataset data = load_data_of(relevant, observer_);
+      inputs = {digest_of_pictures(data), digest_of_splits(data), digest_of_weights(relevant)};
+    }
+  } catch (const Error&) {
+    inputs.error = std::current_exception();
+  }
+  if (inputs.error) std::rethrow_exception(inputs.error);
+  return inputs;
+}
+
+Job JobMaker::make(Settings settings, int64_t seed) {
+  const Inputs& inputs = inputs_of(settings);
+  settings["seed"] = std::to_string(seed);
+  Settings deciding = settings;
+  for (const char* name : kNotInDigest) deciding.erase(name);
+  if (deciding["device"].starts_with("cuda")) deciding["device"] = "cuda";
+
+  uint64_t digest = digest_of(fmt::format("{} {} {} {}", build_, inputs.pictures, inputs.splits, inputs.weights));
+  for (const auto& [name, text] : deciding) digest = digest_of(text, digest_of(name, digest));
+  std::filesystem::path folder = out_ / fmt::format("{}-seed{}-{:016x}", settings.at("method"), seed, digest);
+  return {std::move(settings), std::move(folder), inputs.pictures, inputs.weights};
+}
+
+}  // namespace holdfast::sweep

@@ -1,0 +1,176 @@
+#include "tools/sweep/worker.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <list>
+
+#include "methods/training/run.h"
+#include "tools/sweep/channel.h"
+#include "tools/sweep/outcome.h"
+
+namespace holdfast::sweep {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+using Kind = Report::Kind;
+
+// It covers the outcome too, and the time before a Run takes its own lock.
+int open_lock(const fs::path& folder) {
+  std::error_code failed;  // opening will say why
+  fs::create_directories(folder, failed);
+  const int lock = open((folder / kLockFileName).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (lock < 0) fail(ErrorKind::data, "cannot write in {}: {}", folder.string(), std::strerror(errno));
+  return lock;
+}
+
+class Worker {
+ public:
+  explicit Worker(std::string device) : device_(std::move(device)) {}
+
+  void serve(const std::function<bool()>& should_stop) {
+    while (!should_stop()) {
+      if (channel_.is_ready(tasks_.empty() ? 200 : 0)) {
+        auto message = channel_.receive_job();
+        if (!message) break;
+        Task& task = tasks_.emplace_back(message->first, std::move(message->second));
+        take_turn(task, [&] { return begin(task); });
+      } else {
+        for (Task& task : tasks_) take_turn(task, [&] { return advance(task); });
+      }
+      tasks_.remove_if([](const Task& task) { return task.run == nullptr; });
+    }
+    for (Task& task : tasks_) take_turn(task, [&] { return save(task); });
+  }
+
+ private:
+  struct Task {
+    Task(size_t its_number, Job its_job) : number(its_number), job(std::move(its_job)) {}
+
+    size_t number;
+    Job job;
+    std::optional<Descriptor> lock;
+    std::unique_ptr<Run> run;
+    Clock::time_point next_report;
+  };
+
+  // `action` returns none while the task goes on. The report comes last, when its memory and its folder are free.
+  template <class Action>
+  void take_turn(Task& task, const Action& action) {
+    Report report{Kind::failed, task.number};
+    try {
+      const std::optional<Kind> end = unless_diverged(task, action);
+      if (!end) return;
+      report.kind = *end;
+    } catch (const Error& error) {
+      report.text = error.what();
+      report.error = error.kind();
+    } catch (const std::bad_alloc&) {
+      report.text = "out of memory; lower --jobs, --width, --image-size, --batch-size or --buffer-size";
+      report.error = ErrorKind::memory;
+    } catch (const std::exception& error) {
+      report.text = error.what();
+    }
+    task.run.reset();
+    task.lock.reset();
+    channel_.send(report);
+  }
+
+  template <class Action>
+  static std::optional<Kind> unless_diverged(const Task& task, const Action& action) try {
+    return action();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::diverged) throw;
+    record_divergence(task.job.folder, error.what());
+    return Kind::ended;
+  }
+
+  std::optional<Kind> begin(Task& task) {
+    const fs::path& folder = task.job.folder;
+    task.lock.emplace(open_lock(folder));
+    if (flock(task.lock->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return Kind::locked;
+    if (Outcome::read(folder).is_final()) return Kind::ended;
+
+    Settings settings = task.job.settings;
+    settings["device"] = device_;
+    if (fs::exists(folder / kCheckpointFileName)) {
+      std::erase_if(settings, [](const auto& setting) {
+        return std::count(kResumeOptions.begin(), kResumeOptions.end(), setting.first) == 0 ||
+               setting.second == "auto";  // it keeps what it chose then
+      });
+      task.run = Run::resume(folder, settings, surroundings(task, /*is_new=*/false));
+      if (task.run != nullptr) return std::nullopt;
+      record_results(folder, Checkpoint::read(folder).history.results);
+      return Kind::ended;
+    }
+    RunFolder(folder, RunFolder::Use::go_on).clear();  // it may have been killed before its first checkpoint
+    require_unchanged(digest_of_weights(settings) == task.job.weights, "--init weights");
+    settings["out"] = folder;
+    task.run = Run::start(settings, surroundings(task, /*is_new=*/true));
+    return std::nullopt;
+  }
+
+  std::optional<Kind> advance(Task& task) {
+    if (!task.run->advance()) {
+      record_results(task.job.folder, task.run->results());
+      return Kind::ended;
+    }
+    if (const Clock::time_point now = Clock::now(); now >= task.next_report) {
+      task.next_report = now + std::chrono::milliseconds(250);
+      channel_.send({.kind = Kind::progress, .job = task.number, .done = task.run->course().progress().done});
+    }
+    return std::nullopt;
+  }
+
+  static std::optional<Kind> save(Task& task) {
+    task.run->save();
+    forget_failure(task.job.folder);
+    return std::nullopt;
+  }
+
+  static void require_unchanged(bool is_unchanged, std::string_view what) {
+    if (!is_unchanged) fail(ErrorKind::data, "the {} have changed since the sweep began; start it again", what);
+  }
+
+  // A run that resumes checks its pictures against its checkpoint.
+  Run::Surroundings surroundings(const Task& task, bool is_new) {
+    const auto load = [this, &task, is_new](const DataRequest& request, const LoadObserver& observer) {
+      Dataset data = load_dataset(request, observer);
+      const uint64_t digest = digest_of_pictures(data);
+      require_unchanged(!is_new || digest == task.job.pictures, "pictures");
+      std::weak_ptr<const std::byte>& shared = pixels_[digest];
+      if (auto pixels = shared.lock()) data.pixels = std::move(pixels);
+      shared = data.pixels;
+      return data;
+    };
+    return {load, {.notice = [this, &task](const std::string& text) {
+              channel_.send({Kind::notice, task.number, text});
+            }}};
+  }
+
+  std::string device_;
+  Channel channel_{STDIN_FILENO};
+  std::map<uint64_t, std::weak_ptr<const std::byte>> pixels_;
+  std::list<Task> tasks_;
+};
+
+}  // namespace
+
+void work(const std::string& device, const std::function<bool()>& should_stop) { Worker(device).serve(should_stop); }
+
+std::vector<std::string> usable_gpus() {
+  constexpr int kMostGpus = 64;
+  std::vector<std::string> names;
+  for (int ordinal = 0; ordinal < kMostGpus; ++ordinal) {
+    try {
+      names.push_back(open_cuda(ordinal)->info().name);
+    } catch (const Error&) {  // absent, or full
+    }
+  }
+  return names;
+}
+
+}  // namespace holdfast::sweep
