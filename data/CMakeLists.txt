@@ -1,21 +1,28 @@
 # The host side of data sets. Debian packages: libstb-dev, libexif-dev, libutf8proc-dev, zlib1g-dev;
 # optional: libjpeg-dev, libwebp-dev, libtiff-dev, libmatio-dev.
+set(without_files downloads.cpp picture/pixels.cpp picture/resize.cpp)
+if(HOLDFAST_MINIMAL)
+  holdfast_library(data SOURCES ${without_files} USES holdfast_common)
+  return()
+endif()
+
+# Libraries are linked by path, since a package's targets cannot be seen from where libholdfast is put together.
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(ZLIB REQUIRED)
 
 holdfast_library(data
-  SOURCES arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp downloads.cpp files.cpp listing.cpp load.cpp names.cpp
-          summary.cpp
+  SOURCES ${without_files}
+          arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp files.cpp listing.cpp load.cpp names.cpp summary.cpp
           benchmarks/benchmarks.cpp benchmarks/cifar.cpp benchmarks/digits.cpp benchmarks/effects.cpp benchmarks/idx.cpp
           benchmarks/mat.cpp benchmarks/pacs.cpp benchmarks/records.cpp benchmarks/search.cpp benchmarks/stl10.cpp
           layouts/arrays.cpp layouts/csv.cpp layouts/folder_tree.cpp layouts/folders.cpp
           layouts/layouts.cpp layouts/listed.cpp layouts/lists.cpp layouts/manifest.cpp layouts/npy.cpp layouts/text.cpp
-          picture/exif.cpp picture/picture.cpp picture/pnm.cpp picture/resize.cpp picture/stb.cpp
+          picture/exif.cpp picture/picture.cpp picture/pnm.cpp picture/stb.cpp
   USES holdfast_common
-  PRIVATE ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
-target_include_directories(holdfast_data SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+  PRIVATE ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY} ${ZLIB_LIBRARIES} ${CMAKE_DL_LIBS})
+target_include_directories(holdfast_data SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${ZLIB_INCLUDE_DIRS})
 
 find_package(JPEG QUIET)
 if(JPEG_FOUND)
@@ -25,7 +32,8 @@ if(JPEG_FOUND)
 endif()
 if(JPEG_FOUND AND JPEG_IS_TURBO)
   target_sources(holdfast_data PRIVATE picture/jpeg.cpp)
-  target_link_libraries(holdfast_data PRIVATE JPEG::JPEG)
+  target_include_directories(holdfast_data SYSTEM PRIVATE ${JPEG_INCLUDE_DIRS})
+  target_link_libraries(holdfast_data PRIVATE ${JPEG_LIBRARIES})
   set_property(SOURCE picture/picture.cpp picture/stb.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_LIBJPEG)
 endif()
 
@@ -42,7 +50,8 @@ endif()
 find_package(TIFF 4.5 QUIET)  # the first version whose error handlers are not global
 if(TIFF_FOUND)
   target_sources(holdfast_data PRIVATE picture/tiff.cpp)
-  target_link_libraries(holdfast_data PRIVATE TIFF::TIFF)
+  target_include_directories(holdfast_data SYSTEM PRIVATE ${TIFF_INCLUDE_DIRS})
+  target_link_libraries(holdfast_data PRIVATE ${TIFF_LIBRARIES})
   set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_TIFF)
 endif()
 

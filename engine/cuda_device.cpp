@@ -21,6 +21,9 @@ class CudaDevice final : public Device {
              // With 3 or 4 channels cuDNN would make a padded copy of the pictures itself.
              .image_channels = kernels::kPack};
   }
+  CudaDevice(int ordinal, cudaStream_t stream) : cuda_(ordinal, stream) {
+    info_ = {.name = fmt::format("cuda:{}", ordinal), .is_gpu = true, .has_bf16 = cuda_.has_bf16()};
+  }
 
   size_t free_memory() const override {
     cuda_.select();
@@ -81,6 +84,10 @@ class CudaDevice final : public Device {
 }  // namespace
 
 std::unique_ptr<Device> open_cuda(int ordinal) { return std::make_unique<CudaDevice>(ordinal); }
+
+std::unique_ptr<Device> borrow_cuda(int ordinal, void* stream) {
+  return std::make_unique<CudaDevice>(ordinal, static_cast<cudaStream_t>(stream));
+}
 
 std::vector<std::string> describe_cuda() {
   std::vector<std::string> lines{fmt::format("CUDA runtime: {}.{}", CUDART_VERSION / 1000, CUDART_VERSION / 10 % 100)};

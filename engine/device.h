@@ -65,6 +65,8 @@ class Device {
 std::unique_ptr<Device> open_cpu(const kernels::CpuSettings& settings);
 // Throws, naming the cause, if this build or this machine cannot use that card.
 std::unique_ptr<Device> open_cuda(int ordinal);
+// On the caller's cudaStream_t. It runs only kernels that need neither cuDNN nor cuBLAS.
+std::unique_ptr<Device> borrow_cuda(int ordinal, void* stream);
 
 // For `holdfast info`: a line per GPU library and per card, saying what was found or why not.
 std::vector<std::string> describe_cuda();

@@ -1,10 +1,8 @@
 #include "data/picture/picture.h"
 
 #include "data/files.h"
-#include "data/limits.h"
 #include "data/picture/codecs.h"
 #include "kernels/common/error.h"
-#include "kernels/common/host_memory.h"
 
 namespace holdfast {
 namespace {
@@ -89,28 +87,6 @@ void composite_on_white(Picture& picture) {
 
 }  // namespace
 
-Picture Picture::allocate(ImageSize size) {
-  Picture picture{.size = size};
-  const size_t bytes = 4 * picture.area();
-  picture.pixels.reset(static_cast<uint8_t*>(std::malloc(bytes)));
-  if (!picture.pixels) {
-    fail_out_of_memory("this machine", bytes, available_host_memory(), {"one picture", "lower --threads"});
-  }
-  return picture;
-}
-
-Picture Picture::from_rgb(const uint8_t* samples, ImageSize size, Strides strides) {
-  Picture picture = allocate(size);
-  uint8_t* pixel = picture.row(0);
-  for (int y = 0; y < size.height; ++y) {
-    for (int x = 0; x < size.width; ++x, pixel += 4) {
-      for (int c = 0; c < 3; ++c) pixel[c] = samples[y * strides.row + x * strides.column + c * strides.channel];
-      pixel[3] = 255;
-    }
-  }
-  return picture;
-}
-
 std::vector<std::string> readable_formats() {
   std::vector<std::string> names;
   for (const Format& format : kFormats) {
@@ -120,15 +96,6 @@ std::vector<std::string> readable_formats() {
 }
 
 std::string_view jpeg_library() { return kJpeg == &kStbCodec ? "stb_image" : "libjpeg-turbo"; }
-
-ImageSize checked_size(int64_t width, int64_t height) {
-  if (width < 1 || height < 1) fail(ErrorKind::data, "its size is given as {}x{}", width, height);
-  if (std::max(width, height) > limits::kPictureSide || width * height > limits::kPicturePixels) {
-    fail(ErrorKind::data, "{}x{} is over the limit of {} megapixels, or {} pixels a side", width, height,
-         limits::kPicturePixels / 1'000'000, limits::kPictureSide);
-  }
-  return {static_cast<int>(width), static_cast<int>(height)};
-}
 
 Picture decode_picture(std::string_view bytes) {
   return with_codec(bytes, [&](const Codec& codec) {

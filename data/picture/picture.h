@@ -56,5 +56,7 @@ ImageSize measure_picture(const std::filesystem::path& file);
 
 // Writes `picture` upright, at exactly `size`, as packed RGB. The result is that of Pillow's BILINEAR resize.
 void write_resized(Picture picture, ImageSize size, std::byte* rgb);
+// The same as for Picture::from_rgb(samples, from, strides), without that copy of the whole picture.
+void write_resized(const uint8_t* samples, ImageSize from, Picture::Strides strides, ImageSize size, std::byte* rgb);
 
 }  // namespace holdfast

@@ -5,13 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "data/picture/picture.h"
-
-#ifdef __x86_64__
-#define HF_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))  // SSE2 has no 32-bit multiply
-#else
-#define HF_WIDE_VECTORS
-#endif
+#include "data/picture/rows.h"
 
 namespace holdfast {
 namespace {
@@ -116,6 +110,18 @@ void write_resized(Picture picture, ImageSize size, std::byte* rgb) {
       std::copy_n(reinterpret_cast<const std::byte*>(corner + (y * down + x * across)), 3, rgb);
     }
   }
+}
+
+void write_resized(const uint8_t* samples, ImageSize from, Picture::Strides strides, ImageSize size, std::byte* rgb) {
+  if (from.width == size.width) return write_resized(Picture::from_rgb(samples, from, strides), size, rgb);
+  const Filter filter(from.width, size.width, 4);
+  const Picture row = Picture::allocate({from.width, 1});
+  Picture narrow = Picture::allocate({size.width, from.height});
+  for (int y = 0; y < from.height; ++y) {
+    widen_row(samples + y * strides.row, strides, from.width, row.row(0));
+    filter_row(row.row(0), filter, size.width, narrow.row(y));
+  }
+  write_resized(std::move(narrow), size, rgb);
 }
 
 }  // namespace holdfast

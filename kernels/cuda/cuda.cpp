@@ -13,7 +13,7 @@ void check(cudaError_t status, const char* doing) {
   fail(ErrorKind::device, "CUDA failed while {}: {}", doing, cudaGetErrorString(status));
 }
 
-Cuda::Cuda(int ordinal) : ordinal_(ordinal) {
+Cuda::Cuda(int ordinal, cudaStream_t borrowed) : ordinal_(ordinal), stream_(borrowed) {
   int driver = 0, cards = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
     fail(ErrorKind::device, "no NVIDIA driver was found");
@@ -21,20 +21,24 @@ Cuda::Cuda(int ordinal) : ordinal_(ordinal) {
   if (ordinal >= cards) fail(ErrorKind::device, "there is no GPU number {}; this machine has {}", ordinal, cards);
   select();
   check(cudaGetDeviceProperties(&properties_, ordinal), "reading the GPU's properties");
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  stream_ = {stream, cudaStreamDestroy};
+}
+
+Cuda::Cuda(int ordinal) : Cuda(ordinal, nullptr) {
+  check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+  own_stream_ = {stream_, cudaStreamDestroy};
 
   // A build may hold no code for this card. Find that out now, while the CPU can still be chosen.
   const auto probe = allocate(sizeof(float), {"a first kernel", "free the GPU"});
   run(*this, WeightedSum{.count = 1, .dtype = DType::f32, .out = probe.get()});
   synchronize();
 
-  cublas_ = std::make_unique<Cublas>(stream);
+  cublas_ = std::make_unique<Cublas>(stream_);
   convolutions_ = std::make_unique<ConvolutionPlans>(*this);
 }
 
-Cuda::~Cuda() { cudaStreamSynchronize(stream()); }
+Cuda::~Cuda() {
+  if (own_stream_) cudaStreamSynchronize(stream_);
+}
 
 void Cuda::select() const { check(cudaSetDevice(ordinal_), "selecting the GPU"); }
 

@@ -25,13 +25,15 @@ class Cuda {
  public:
   // Throws, naming the cause, if there is no driver, no such card, or no cuDNN or cuBLAS.
   explicit Cuda(int ordinal);
+  // On a stream that stays its owner's, and with no cublas() or convolutions(). It queues nothing, and never waits.
+  Cuda(int ordinal, cudaStream_t borrowed);
   Cuda(const Cuda&) = delete;
   Cuda& operator=(const Cuda&) = delete;
   ~Cuda();
 
   // CUDA's current card belongs to the thread, so every entry to the back end starts with this.
   void select() const;
-  cudaStream_t stream() const { return stream_.get(); }
+  cudaStream_t stream() const { return stream_; }
   const cudaDeviceProp& properties() const { return properties_; }
   bool has_bf16() const { return properties_.major >= 8; }
   Cublas& cublas() { return *cublas_; }
@@ -49,7 +51,8 @@ class Cuda {
  private:
   int ordinal_;
   cudaDeviceProp properties_{};
-  Owned<cudaStream_t> stream_;
+  cudaStream_t stream_;
+  Owned<cudaStream_t> own_stream_;  // empty if it is borrowed
   std::unique_ptr<Cublas> cublas_;
   std::unique_ptr<ConvolutionPlans> convolutions_;
 };

@@ -1,0 +1,8 @@
+# These see only what a user does: the header and the shared library.
+holdfast_test_program(capi SOURCES learner_test.cpp losses_test.cpp predictor_test.cpp USES holdfast::holdfast)
+
+if(HOLDFAST_HAS_CUDA)
+  add_executable(test_capi_cuda cuda_test.cpp)
+  target_link_libraries(test_capi_cuda PRIVATE holdfast_test_settings holdfast::holdfast holdfast_cuda_runtime)
+  holdfast_add_test(capi.cuda COMMAND test_capi_cuda)
+endif()

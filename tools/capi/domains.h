@@ -1,0 +1,28 @@
+// The domains of one holdfast_learn(), as the Loader of a Course.
+#pragma once
+
+#include <holdfast/holdfast.h>
+
+#include <span>
+
+#include "methods/training/history.h"
+
+namespace holdfast::capi {
+
+// What a run records as the place of pictures that came through the C API.
+constexpr const char* kInMemory = "(memory)";
+
+class GivenDomains {
+ public:
+  // Checks all but the bytes of encoded pictures. `earlier` are the domains that may be given only to be scored.
+  GivenDomains(std::span<const holdfast_domain> domains, std::span<const Origin> earlier);
+
+  size_t count_to_learn() const { return to_learn_.size(); }
+  // An earlier domain that was not given is scored on its files, if it had any.
+  Dataset load(const DataRequest& request, const LoadObserver& observer) const;
+
+ private:
+  std::vector<holdfast_domain> to_learn_, to_score_;
+};
+
+}  // namespace holdfast::capi

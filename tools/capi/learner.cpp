@@ -1,0 +1,218 @@
+// Between calls a learner is only a run's image. Each holdfast_learn() opens a Course from it, as `holdfast learn` does
+// from a folder, and replaces the image once that is finished; so a failure or a cancel has nothing to undo.
+#include "data/limits.h"
+#include "methods/training/course.h"
+#include "methods/training/model_file.h"
+#include "methods/training/run_log.h"
+#include "tools/capi/boundary.h"
+#include "tools/capi/crowding.h"
+#include "tools/capi/domains.h"
+#include "tools/capi/predictor.h"
+#include "tools/capi/run_image.h"
+
+using namespace holdfast;
+using namespace holdfast::capi;
+
+namespace {
+
+Settings learning_settings(holdfast_options options) {
+  TrainOptions unused;
+  OptionList of_runs;
+  unused.declare(of_runs);
+  Settings settings = settings_of(options);
+  for (const auto& [name, text] : settings) {
+    if ((of_runs.has(name) && name != "image-size" && name != "together") || name == "old-data") {
+      fail(ErrorKind::usage, "the option {} concerns files, and belongs to the command line alone", name);
+    }
+  }
+  return settings;
+}
+
+std::unique_ptr<Course> open_course(const RunImage* image, Settings settings, const GivenDomains& given,
+                                    const TrainObserver& observer) {
+  Course::Surroundings surroundings{std::bind_front(&GivenDomains::load, &given), observer};
+  settings["data"] = kInMemory;
+  if (image == nullptr) return Course::start(settings, std::move(surroundings));
+
+  const History& history = image->checkpoint.history;
+  if (history.results.is_finished()) {
+    settings["domains"] = "given";  // named domains are learnt even if they were before
+    return Course::extend(image->checkpoint, settings, std::move(surroundings));
+  }
+  if (const size_t left = history.origins.size() - history.first_of_latest_data; given.count_to_learn() != left) {
+    fail(ErrorKind::usage, "the run stopped while learning {} domain(s) from {} on; give those again, to finish it",
+         left, history.origins[history.first_of_latest_data].name);
+  }
+  settings.erase("data");
+  for (const auto& [name, text] : history.results.settings()) {  // the call that was stopped may simply be repeated
+    if (settings.contains(name) && settings[name] == text) settings.erase(name);
+  }
+  return Course::resume(image->checkpoint, settings, std::move(surroundings));
+}
+
+// What a Course has added to the image that it began from.
+class Additions final : public Watcher {
+ public:
+  Additions(Course& course, const RunImage* before) : course_(course) {
+    if (before != nullptr) added_ = {{.log_bytes = before->checkpoint.log_bytes}, before->model, before->steps};
+    if (added_.steps.empty()) added_.steps = steps_header(course.learner().method());
+  }
+
+  void step_done(const StepRecord& record) override { append_step(added_.steps, record); }
+  void lesson_done() override { added_.model = std::make_shared<TensorFile>(course_.model()); }
+
+  RunImage image() const {
+    Checkpoint checkpoint = course_.checkpoint().value();  // first: it waits for the last steps' rows
+    require_finite(checkpoint.state);
+    checkpoint.log_bytes = added_.checkpoint.log_bytes;
+    return {std::move(checkpoint), added_.model, added_.steps};
+  }
+
+ private:
+  Course& course_;
+  RunImage added_;
+};
+
+// An image, and the summary that points into it.
+struct Knowledge {
+  explicit Knowledge(RunImage of) : image(std::move(of)) {
+    const Results& results = image.checkpoint.history.results;
+    domains = c_strings(results.domains);
+    classes = c_strings(results.classes);
+    for (const Score& score : results.latest) accuracy.push_back(score.accuracy());
+    summary = {.domain_count = static_cast<int32_t>(domains.size()),
+               .domains = domains.data(),
+               .accuracy = accuracy.data(),
+               .class_count = static_cast<int32_t>(classes.size()),
+               .classes = classes.data(),
+               .is_finished = results.is_finished() ? 1 : 0};
+  }
+
+  RunImage image;
+  std::vector<const char*> domains, classes;
+  std::vector<double> accuracy;
+  holdfast_summary summary;
+};
+
+// Gives a variable a value until the end of the scope.
+template <class Value>
+class Scoped {
+ public:
+  Scoped(Value& variable, Value value) : variable_(variable = value) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { variable_ = {}; }
+
+ private:
+  Value& variable_;
+};
+
+}  // namespace
+
+struct holdfast_learner {
+  Settings pending;                      // the options of create or load, until a Course has stored them
+  std::unique_ptr<Knowledge> knowledge;  // null before the first domain
+  RunImage::Ancestors ancestors;
+  std::function<void(const std::string&)> notice;
+  bool is_learning = false;
+  const Additions* between_batches = nullptr;  // during the progress callback
+
+  const RunImage* image() const { return knowledge ? &knowledge->image : nullptr; }
+
+  void learn(std::span<const holdfast_domain> domains, Settings settings, holdfast_progress_callback callback,
+             void* user) {
+    if (is_learning) fail(ErrorKind::usage, "the learner is already learning");
+    const Scoped learning(is_learning, true);
+    const GivenDomains given(domains, knowledge ? image()->checkpoint.history.origins : std::span<const Origin>());
+    settings.insert(pending.begin(), pending.end());
+    TrainObserver observer;
+    observer.notice = observer.loading.notice = [this](const std::string& text) {
+      if (notice) notice(text);
+    };
+    const std::unique_ptr<Course> course = open_course(image(), std::move(settings), given, observer);
+    auto watcher = std::make_unique<Additions>(*course, image());
+    const Additions* additions = watcher.get();
+    course->add_watcher(std::move(watcher));
+
+    while (true) {
+      spin_less_if_crowded(course->learner().context().device().info().threads);
+      course->advance();
+      if (course->results().is_finished()) break;
+      if (callback == nullptr) continue;
+      const Progress& now = course->progress();
+      const std::string domain(now.domain), stage(now.stage);
+      const holdfast_progress progress{domain.c_str(), stage.c_str(), now.epoch_index, now.epoch_count, now.done};
+      const Scoped saveable(between_batches, additions);
+      if (callback(&progress, user) != 0) throw Cancelled();
+    }
+    knowledge = std::make_unique<Knowledge>(additions->image());
+    pending.clear();
+  }
+
+  void save(const std::filesystem::path& folder) {
+    if (between_batches != nullptr) return between_batches->image().write(folder, ancestors);
+    if (!knowledge) fail(ErrorKind::usage, "the learner has learnt nothing, so there is nothing to save");
+    RunImage(knowledge->image).write(folder, ancestors);
+  }
+};
+
+holdfast_status holdfast_learner_create(holdfast_options options, holdfast_learner** learner) {
+  return create(learner, [&] {
+    Settings settings = learning_settings(options);
+    TrainOptions unused;
+    const LearnerConfig checked(settings, [&](OptionList& list) { unused.declare(list); });
+    return settings;
+  });
+}
+
+holdfast_status holdfast_learner_load(const char* folder, holdfast_options options, holdfast_learner** learner) {
+  return create(learner, [&] {
+    holdfast_learner loaded{settings_of(options)};
+    runtime_options(loaded.pending);  // only to check them
+    loaded.knowledge = std::make_unique<Knowledge>(RunImage::read(required(folder, "folder"), loaded.ancestors));
+    return loaded;
+  });
+}
+
+void holdfast_learner_destroy(holdfast_learner* learner) { delete learner; }
+
+holdfast_status holdfast_learner_on_notice(holdfast_learner* learner, holdfast_notice_callback callback, void* user) {
+  return guarded([&] {
+    required(learner, "learner")->notice = [callback, user](const std::string& text) {
+      if (callback != nullptr) callback(text.c_str(), user);
+    };
+  });
+}
+
+holdfast_status holdfast_learn(holdfast_learner* learner, const holdfast_domain* domains, int32_t count,
+                               holdfast_options options, holdfast_progress_callback callback, void* user) {
+  return guarded([&] {
+    if (count < 1 || count > limits::kDomains)
+      fail(ErrorKind::usage, "count is {}, not 1 to {}", count, limits::kDomains);
+    required(learner, "learner")
+        ->learn(std::span(required(domains, "domains"), count), learning_settings(options), callback, user);
+  });
+}
+
+holdfast_status holdfast_learner_save(holdfast_learner* learner, const char* folder) {
+  return guarded([&] {
+    if (*required(folder, "folder") == '\0') fail(ErrorKind::usage, "folder is empty");
+    required(learner, "learner")->save(folder);
+  });
+}
+
+const holdfast_summary* holdfast_learner_summary(const holdfast_learner* learner) {
+  static constexpr holdfast_summary kNothingLearnt{.is_finished = 1};
+  if (learner == nullptr) return nullptr;
+  return learner->knowledge ? &learner->knowledge->summary : &kNothingLearnt;
+}
+
+holdfast_status holdfast_learner_predictor(const holdfast_learner* learner, holdfast_options options,
+                                           holdfast_predictor** predictor) {
+  return create_predictor(options, predictor, [&] {
+    const RunImage* image = required(learner, "learner")->image();
+    if (image == nullptr || !image->model)
+      fail(ErrorKind::usage, "the learner has no model until it finishes a domain");
+    return *image->model;
+  });
+}

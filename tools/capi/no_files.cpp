@@ -1,0 +1,16 @@
+// Takes the place of the decoders and the layouts in a minimal build.
+#include "data/load.h"
+#include "data/picture/picture.h"
+#include "kernels/common/error.h"
+
+namespace holdfast {
+
+constexpr const char* kReason = "this is the minimal library, which takes pixels and no picture files";
+
+Picture decode_picture(std::string_view /*bytes*/) { throw Error(ErrorKind::usage, kReason); }
+
+Dataset load_dataset(const DataRequest& /*request*/, const LoadObserver& /*observer*/) {
+  throw Error(ErrorKind::usage, kReason);
+}
+
+}  // namespace holdfast
