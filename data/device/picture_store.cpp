@@ -1,6 +1,27 @@
 #include "data/device/picture_store.h"
 
+#include <mutex>
+
 namespace holdfast {
+namespace {
+
+// Null if they would crowd the device. The pixels outlive their copy, so their address identifies them.
+std::shared_ptr<const Buffer> upload_once(Device& device, const std::byte* pixels, const Shape& shape) {
+  static std::mutex mutex;
+  static std::map<std::tuple<std::string, const std::byte*, int64_t>, std::weak_ptr<const Buffer>> copies;
+  const std::lock_guard lock(mutex);
+  std::erase_if(copies, [](const auto& copy) { return copy.second.expired(); });
+  std::weak_ptr<const Buffer>& known = copies[{device.info().name, pixels, shape.size()}];
+  if (auto copy = known.lock()) return copy;
+  if (static_cast<size_t>(shape.size()) > device.free_memory() / 3) return nullptr;  // the steps need the rest more
+  const auto copy =
+      std::make_shared<Buffer>(device, shape, DType::u8, MemoryPurpose{"the pictures", "use --pictures streamed"});
+  copy->upload({pixels, copy->bytes()});
+  known = copy;
+  return copy;
+}
+
+}  // namespace
 
 Tensor joined_labels(const Batch& first, const Batch& second) {
   Step& step = first.labels.step();
@@ -15,10 +36,10 @@ PictureStore::PictureStore(Device& device, const Dataset& data, Placement placem
   const Shape shape{data.rows(), data.size.height, data.size.width, 3};
   if (!device.info().is_gpu) {
     resident_ = Buffer::borrow(device, shape, DType::u8, const_cast<std::byte*>(data.pixels.get()));
-  } else if (static_cast<size_t>(shape.size()) <= device.free_memory() / 3) {  // the steps need the rest more
-    resident_ = Buffer(device, shape, DType::u8, {"the pictures", "use --pictures streamed"});
-    resident_.upload({data.pixels.get(), resident_.bytes()});
+    return;
   }
+  uploaded_ = upload_once(device, data.pixels.get(), shape);
+  if (uploaded_) resident_ = Buffer::borrow(device, shape, DType::u8, uploaded_->memory());
 }
 
 Batch PictureStore::batch(Step& step, std::span<const int32_t> rows) const {

@@ -22,7 +22,7 @@ class PictureStore {
  public:
   enum class Placement { automatic, streamed };
 
-  // `data` must outlive it.
+  // `data` must outlive it. Stores of the same pixels on the same GPU share one copy.
   PictureStore(Device& device, const Dataset& data, Placement placement = Placement::automatic);
 
   const Dataset& data() const { return data_; }
@@ -31,6 +31,7 @@ class PictureStore {
 
  private:
   const Dataset& data_;
+  std::shared_ptr<const Buffer> uploaded_;
   Buffer resident_;
 };
 

@@ -58,7 +58,7 @@ SweepFile read_sweep_file(const std::string& path, const Settings& flags) {
 class SweepConsole {
  public:
   SweepConsole(const SweepOptions& options, SweepFile file, std::set<size_t> share)
-      : options_(options), plan_(std::move(file), console_.load_observer(), std::move(share)) {}
+      : options_(options), plan_(std::move(file), load_observer(), std::move(share)) {}
 
   // One of Slurm's jobs.
   int run_share() {
@@ -85,6 +85,14 @@ class SweepConsole {
   }
 
  private:
+  void notice_once(const std::string& text) {
+    if (noticed_.insert(text).second) console_.notice(text);
+  }
+
+  LoadObserver load_observer() {
+    return {[this](const std::string& text) { notice_once(text); }, console_.load_observer().progress};
+  }
+
   void print(const Table& table) const {
     fmt::print("{}", table.render(options_.format));
     std::fflush(stdout);
@@ -154,8 +162,7 @@ class SweepConsole {
       console_.show_progress(share, fmt::format("of {} {}, {} under way, about {} left", count, what, running,
                                                 format_duration(seconds * (1 - share) / share)));
     };
-    return {[this](const std::string& text) { console_.notice(text); }, ended, progress,
-            [] { return stop_signal() != 0; }};
+    return {[this](const std::string& text) { notice_once(text); }, ended, progress, [] { return stop_signal() != 0; }};
   }
 
   int finish() {
@@ -217,6 +224,7 @@ class SweepConsole {
   }
 
   Console console_;
+  std::set<std::string> noticed_;
   SweepOptions options_;
   Plan plan_;
   std::optional<Crew> crew_;

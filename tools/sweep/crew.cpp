@@ -144,9 +144,9 @@ class Dispatcher {
         task->done = report->done;
         return;
       case Report::Kind::notice:
-        return notice_once(report->text);
+        return observer_.notice(report->text);
       case Report::Kind::locked:
-        notice_once("another sweep is at work in this folder; its runs are waited for, not repeated");
+        observer_.notice("another sweep is at work in this folder; its runs are waited for, not repeated");
         return requeue(post, task, task->needs_solitude, std::chrono::milliseconds(250));
       case Report::Kind::ended:
         return end(post, task, Outcome::read(task->entry->job->folder));
@@ -175,7 +175,7 @@ class Dispatcher {
     try {
       record_failure(task->entry->job->folder, error);
     } catch (const Error& unwritten) {
-      notice_once(unwritten.what());
+      observer_.notice(unwritten.what());
     }
     end(post, task, {Outcome::State::failed, error});
   }
@@ -191,16 +191,11 @@ class Dispatcher {
     post.tasks.erase(task);
   }
 
-  void notice_once(const std::string& text) {
-    if (noticed_.insert(text).second) observer_.notice(text);
-  }
-
   const Plan& plan_;
   size_t pack_;
   const CrewObserver& observer_;
   Tasks queue_;
   std::vector<Post> posts_;
-  std::set<std::string> noticed_;
   int ended_ = 0;
   bool is_stopping_ = false;
 };

@@ -15,7 +15,7 @@ struct Crew {
 };
 
 struct CrewObserver {
-  std::function<void(const std::string&)> notice;
+  std::function<void(const std::string&)> notice;  // it may repeat itself
   std::function<void(const Entry&, const Outcome&)> ended;
   // Several times a second. `done` counts runs, in part too.
   std::function<void(double done, size_t running)> progress;

@@ -17,10 +17,10 @@ constexpr size_t kMostJobs = 1000;  // within the default MaxArraySize
 
 // Slurm sends USR1 to the shell alone, before the time limit. It sends TERM to every process when it pre-empts or
 // cancels, and kills what is left once the shell has ended. The job's own id would not do for scontrol: that of an
-// array's last job names the whole array.
+// array's last job names the whole array. And sbatch's --output cannot name every folder, such as one with a backslash.
 constexpr const char* kScript = R"(#!/bin/bash
 shares=({shares})
-cd {folder} || exit
+exec &>>{folder}/"${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID.log"
 trap 'out_of_time=yes; kill -TERM $sweep' USR1
 trap : TERM
 {command} --share "${{shares[SLURM_ARRAY_TASK_ID]}}" &
@@ -31,29 +31,6 @@ if [[ $out_of_time && $status -gt 128 ]]; then
 fi
 exit $status
 )";
-
-struct Site {
-  std::vector<std::string> words;
-  std::string throttle;
-};
-
-Site site_of(const SweepFile& file) {
-  const std::set<std::string> ours{"array",    "chdir",   "dependency", "no-requeue",
-                                   "parsable", "requeue", "signal",     "wrap"};
-  Site site;
-  for (const auto& [name, text, place] : file.slurm) {
-    if (ours.contains(name)) fail(ErrorKind::usage, "{}: {} is for holdfast to set", place, name);
-    if (name == "at-once") {
-      if (text.empty() || text.find_first_not_of("0123456789") != std::string::npos) {
-        fail(ErrorKind::usage, "{}: at-once must be a whole number, not '{}'", place, text);
-      }
-      site.throttle = "%" + text;
-    } else if (text != "off") {
-      site.words.push_back(text == "on" ? "--" + name : fmt::format("--{}={}", name, text));
-    }
-  }
-  return site;
-}
 
 // Returns the command that runs the copies. The numbers of the runs, and their digests, hold only for these two files.
 std::string freeze(const SweepFile& file, const fs::path& folder) {
@@ -75,11 +52,22 @@ std::vector<std::string> shares_of(std::span<const Entry* const> entries, size_t
   return shares;
 }
 
+std::vector<std::string> sbatch_words(const Plan& plan, size_t jobs) {
+  const SweepFile& file = plan.file();
+  std::vector<std::string> words{"sbatch", "--parsable", "--requeue", "--signal=B:USR1@60", "--output=/dev/null"};
+  words.push_back("--job-name=" + file.name());
+  words.push_back(fmt::format("--cpus-per-task={}", plan.most_threads()));
+  words.push_back(fmt::format("--array=0-{}{}", jobs - 1, file.at_once > 0 ? fmt::format("%{}", file.at_once) : ""));
+  for (const auto& [name, text] : file.slurm) {
+    if (text != "off") words.push_back(text == "on" ? "--" + name : fmt::format("--{}={}", name, text));
+  }
+  return words;
+}
+
 }  // namespace
 
 void submit(const Plan& plan, std::span<const std::string> flags, int pack,
             const std::function<void(const JobArray&)>& submitted) {
-  const Site site = site_of(plan.file());
   const std::vector<const Entry*> trials = plan.to_do(Stage::trials), finals = plan.to_do(Stage::finals);
   if (trials.empty() && finals.empty()) return;
   const fs::path folder = fs::absolute(
@@ -93,22 +81,11 @@ void submit(const Plan& plan, std::span<const std::string> flags, int pack,
     const std::vector<std::string> shares =
         shares_of(*entries, std::max<size_t>(pack, (entries->size() + kMostJobs - 1) / kMostJobs));
     const fs::path script = folder / (entries == &trials ? "trials.sh" : "finals.sh");
-    replace_file(script,
-                 {fmt::format(kScript, fmt::arg("shares", fmt::format("{}", fmt::join(shares, " "))),
-                              fmt::arg("folder", shell_word(fs::current_path())), fmt::arg("command", command))});
+    replace_file(script, {fmt::format(kScript, fmt::arg("shares", fmt::format("{}", fmt::join(shares, " "))),
+                                      fmt::arg("folder", shell_word(folder)), fmt::arg("command", command))});
 
-    std::vector<std::string> words{"sbatch",
-                                   "--parsable",
-                                   "--requeue",
-                                   "--signal=B:USR1@60",
-                                   "--open-mode=append",
-                                   "--chdir=" + folder.string(),
-                                   "--output=%A_%a.log",
-                                   "--job-name=" + plan.file().name(),
-                                   fmt::format("--cpus-per-task={}", plan.most_threads()),
-                                   fmt::format("--array=0-{}{}", shares.size() - 1, site.throttle)};
+    std::vector<std::string> words = sbatch_words(plan, shares.size());
     if (!earlier.empty()) words.push_back("--dependency=afterany:" + earlier);
-    words.insert(words.end(), site.words.begin(), site.words.end());
     words.push_back(script);
     try {
       const ProgramResult result = run_program(words);

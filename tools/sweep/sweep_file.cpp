@@ -32,20 +32,20 @@ const std::vector<TomlNode>& items_of(const TomlNode& list) {
   return list.items;
 }
 
-int64_t parse_seed(const std::string& text, const std::string& place) {
-  int64_t seed = -1;
+int64_t whole_number(const std::string& text, const std::string& place) {
+  int64_t number = -1;
   const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, seed).ptr != end || seed < 0) {
-    fail(ErrorKind::usage, "{}: a seed is a whole number, at least 0, not '{}'", place, text);
+  if (std::from_chars(text.data(), end, number).ptr != end || number < 0) {
+    fail(ErrorKind::usage, "{}: a whole number of at least 0 belongs here, not '{}'", place, text);
   }
-  return seed;
+  return number;
 }
 
 std::vector<int64_t> read_seeds(const TomlNode& list) {
   std::vector<int64_t> seeds;
   std::set<int64_t> seen;
   for (const TomlNode& item : items_of(list)) {
-    seeds.push_back(parse_seed(item.text(), item.place));
+    seeds.push_back(whole_number(item.text(), item.place));
     if (!seen.insert(seeds.back()).second) item.refuse("the seed {} is listed twice", seeds.back());
   }
   return seeds;
@@ -111,6 +111,27 @@ class Reader {
   std::span<const std::string> option_names_;
 };
 
+void read_slurm_entry(const TomlNode& entry, SweepFile& file) {
+  for (const char* ours : {"array", "chdir", "dependency", "no-requeue", "signal", "wrap"}) {
+    if (entry.key == ours) entry.refuse("{} is for holdfast to set", ours);
+  }
+  if (entry.key == "at-once") {
+    file.at_once = whole_number(entry.text(), entry.place);
+  } else {
+    file.slurm[entry.key] = entry.text();
+  }
+}
+
+void read_tune_entry(const TomlNode& entry, const Reader& reader, SweepFile& file) {
+  if (entry.key == "seeds") {
+    file.trial_seeds = read_seeds(entry);
+  } else if (entry.key == "validation") {
+    file.validation = {entry.key, entry.text(), entry.place};
+  } else {
+    file.tuning.push_back(reader.axis(entry, Reader::Section::tune));
+  }
+}
+
 void read_entry(const TomlNode& node, const Reader& reader, SweepFile& file) {
   using Section = Reader::Section;
   if (node.key == "seeds") {
@@ -128,17 +149,9 @@ void read_entry(const TomlNode& node, const Reader& reader, SweepFile& file) {
   } else if (node.key == "grid") {
     for (const TomlNode& list : entries_of(node)) file.grid.push_back(reader.axis(list, Section::grid));
   } else if (node.key == "slurm") {
-    for (const TomlNode& entry : entries_of(node)) file.slurm.push_back({entry.key, entry.text(), entry.place});
+    for (const TomlNode& entry : entries_of(node)) read_slurm_entry(entry, file);
   } else {
-    for (const TomlNode& entry : entries_of(node)) {
-      if (entry.key == "seeds") {
-        file.trial_seeds = read_seeds(entry);
-      } else if (entry.key == "validation") {
-        file.validation = {entry.key, entry.text(), entry.place};
-      } else {
-        file.tuning.push_back(reader.axis(entry, Section::tune));
-      }
-    }
+    for (const TomlNode& entry : entries_of(node)) read_tune_entry(entry, reader, file);
   }
 }
 
@@ -158,7 +171,7 @@ void apply_flag(const Assignment& flag, SweepFile& file) {
   if (flag.name == "out") {
     file.out = flag.text;
   } else if (flag.name == "seed") {
-    file.seeds = {parse_seed(flag.text, flag.place)};
+    file.seeds = {whole_number(flag.text, flag.place)};
   } else if (axis != file.grid.end()) {
     narrow(*axis, flag);
   } else {

@@ -28,9 +28,11 @@ struct SweepFile {
   std::string text;
   std::vector<int64_t> seeds{0, 1, 2}, trial_seeds;
   std::vector<std::string> metrics{"last_accuracy", "bwt", "forgetting"};
-  std::vector<Assignment> options, flags, slurm;
+  std::vector<Assignment> options, flags;
   std::vector<Axis> grid, tuning;
   Assignment validation{"validation", "0.1"};
+  Settings slurm;
+  int64_t at_once = 0;       // of Slurm's jobs; 0 for no limit
   bool is_narrowed = false;  // flags have left out some of the file's rows
 
   // `flags` are options of `train`, and `option_names` those of all methods.
