@@ -106,7 +106,12 @@ std::unique_ptr<Course> Course::extend(const Checkpoint& checkpoint, Settings ch
          course->config_.method_name);
   }
   course->open_device();
-  course->curriculum_.add(course->data_request(), course->options_.together);
+  DataRequest request = course->data_request();
+  // A preset reads its own files in its own way, and no others.
+  if (std::error_code absent; std::filesystem::equivalent(request.source, history.origins[0].request.source, absent)) {
+    request.benchmark = history.origins[0].request.benchmark;
+  }
+  course->curriculum_.add(request, course->options_.together);
   if (!old_data.empty()) {
     course->curriculum_.take_tests_from(
         history.origins[0].holding_back_alike({.source = old_data, .validation = course->options_.data.validation}));

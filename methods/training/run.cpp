@@ -9,6 +9,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kPrevious = "previous";
+
 class StepLogger final : public Watcher {
  public:
   explicit StepLogger(RunLog& log) : log_(log) {}
@@ -93,15 +95,16 @@ std::unique_ptr<Run> Run::extend(const fs::path& folder, const Settings& changes
   auto locked = in_place ? lock(folder) : nullptr;
   const Checkpoint checkpoint = read_and_relocate(folder);
   if (!checkpoint.history.results.is_finished()) {
-    fail(ErrorKind::usage, "{} is not finished; first `holdfast resume {}`", folder.string(), shell_word(folder));
+    fail(ErrorKind::usage, "{} is not finished; first `holdfast resume {}`{}", folder.string(), shell_word(folder),
+         RunFolder::holds_run(folder / kPrevious) ? ", or go back to its previous/" : "");
   }
   auto course = Course::extend(checkpoint, changes, std::move(surroundings));
 
   if (in_place) {
-    RunFolder(folder / "previous", RunFolder::Use::go_on).copy_from(folder);
+    RunFolder(folder / kPrevious, RunFolder::Use::go_on).copy_from(folder);
     const fs::path plain = fs::path(".") / folder;  // so that cp cannot take it for an option
     course->observer().plan(fmt::format("undo:    the run as it was is kept; to go back, cp -r {} {}",
-                                        shell_word(plain / "previous/."), shell_word(plain)));
+                                        shell_word(plain / kPrevious / "."), shell_word(plain)));
   } else {
     locked = std::make_unique<RunFolder>(out, RunFolder::Use::create);
     locked->copy_from(folder);
