@@ -1,6 +1,6 @@
 #include "engine/nn/folded_resnet.h"
 
-#include <cmath>
+#include <sys/mman.h>
 
 #include "engine/ops/folded.h"
 #include "engine/ops/plain.h"
@@ -9,16 +9,24 @@
 namespace holdfast {
 namespace {
 
-// A strip at a time, which stays in cache while it is rearranged.
+// In small pages. A virtual machine can take 0.1 s to find 45 MB of huge ones, which then save under 3% of a
+// prediction.
+std::shared_ptr<std::byte> allocate_filters(Device& device, size_t bytes) {
+  auto memory = device.allocate(bytes, {"the network", "use a narrower model"});
+  if (!device.info().is_gpu) madvise(memory.get(), bytes, MADV_NOHUGEPAGE);
+  return memory;
+}
+
+// With zeros up to `padded` filters. A strip at a time, which stays in cache while it is rearranged.
 template <class T>
 void upload_filters(Device& device, const ConvLayer& layer, const std::vector<float>& filters,
-                    kernels::FilterLayout layout, std::byte* to) {
+                    const kernels::FilterLayout& layout, int padded, std::byte* to) {
   constexpr int kAtOnce = kernels::FilterLayout::kCpuStrip;
   const int taps = layer.kernel * layer.kernel;
   std::vector<T> placed(layout.at(kAtOnce));
-  for (int first = 0; first < layer.out; first += kAtOnce) {
+  for (int first = 0; first < padded; first += kAtOnce) {
     const int count = std::min(kAtOnce, layer.out - first);
-    if (count < kAtOnce) placed.assign(layout.at(round_up(count, layout.strip)), T(0.0f));
+    if (count < kAtOnce) placed.assign(layout.at(std::min(kAtOnce, padded - first)), T(0.0f));
     for (int k = 0; k < count; ++k) {
       const float* from = &filters[int64_t{first + k} * layer.in * taps];
       for (int channel = 0; channel < layer.in; channel += layout.chunk) {
@@ -76,11 +84,13 @@ FoldedResNet::FoldedResNet(Device& device, DType dtype, const TensorFile& file)
   head_weight_ = others_.add("fc.weight", {outputs, features}, {outputs, round_up(features, multiple)});
   head_bias_ = others_.add("fc.bias", {outputs}, {outputs});
 
-  filters_ = Buffer(device, {size}, filter_dtype(info, dtype), {"the network", "use a narrower model"});
+  const DType stored = filter_dtype(info, dtype);
+  memory_ = allocate_filters(device, size * size_of(stored));
+  filters_ = Buffer::borrow(device, {size}, stored, memory_.get());
   for (size_t i = 0; i < layers.size(); ++i) {
     const FoldedWeights folded(file, layers[i]);
-    with_storage_type(filters_.dtype(), [&]<class T>(T) {
-      upload_filters<T>(device, layers[i], folded.filters, layout_of(i),
+    with_storage_type(stored, [&]<class T>(T) {
+      upload_filters<T>(device, layers[i], folded.filters, layout_of(i), round_up(layers[i].out, multiple),
                         filters_.memory() + layers_[i].filters.begin * sizeof(T));
     });
     others.tensors[layers[i].norm] = HostTensor::of_floats(Shape{layers[i].out}.extents(), folded.bias);

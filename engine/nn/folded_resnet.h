@@ -30,7 +30,8 @@ class FoldedResNet {
 
   Architecture architecture_;
   std::vector<Layer> layers_;
-  Buffer filters_;
+  std::shared_ptr<std::byte> memory_;
+  Buffer filters_;     // in that memory
   Parameters others_;  // the biases and the head
   Parameters::Slot head_weight_, head_bias_;
 };
