@@ -2,8 +2,8 @@
 //
 //   y = convolution(x, w) + bias + skip        and then, if it rectifies, relu(y)
 //
-// On the CPU in fp32 that is one pass, over filters that were laid out for it once. Elsewhere it is a Convolution and
-// an AddBias.
+// On the CPU in fp32 that is one pass, over filters that were laid out for it once. Elsewhere it is a Convolution,
+// and a second pass over y.
 #pragma once
 
 #include "kernels/batch_norm.h"
@@ -31,28 +31,6 @@ struct FilterLayout {
   }
 };
 
-// In place.
-struct AddBias {
-  int64_t count;
-  int channels;
-  DType dtype;
-  bool rectifies;
-  const float* bias;
-  const void* skip;  // may be null
-  void* y;
-
-  HF_HD int64_t items() const { return count / kPack; }
-  HF_HD void operator()(int64_t item) const {
-    const int64_t at = item * kPack;
-    const Pack shift = load_pack(bias + at % channels), other = skip != nullptr ? load_pack(skip, dtype, at) : Pack{};
-    Pack sum = load_pack(y, dtype, at);
-    HF_LANES(lane) sum[lane] += shift[lane] + other[lane];
-    HF_LANES(lane) sum[lane] = rectifies ? relu(sum[lane]) : sum[lane];
-    store_pack(y, dtype, at, sum);
-  }
-  bool operator==(const AddBias&) const = default;
-};
-
 struct FoldedConvolution {
   ConvolutionShape shape;
   bool rectifies;
@@ -62,7 +40,6 @@ struct FoldedConvolution {
   void* y;
 
   Convolution convolution() const { return {{shape, ConvolutionPass::forward}, x, w, nullptr, y}; }
-  AddBias add_bias() const { return {shape.y_size(), shape.out_channels, shape.dtype, rectifies, bias, skip, y}; }
   bool operator==(const FoldedConvolution&) const = default;
 };
 

@@ -23,11 +23,11 @@ struct FoldedFilters {
 };
 
 // From a vector of sums to y. `at` is its place in y, and `channel` that of its first lane.
-template <class S>
+template <class S, class T = float>
 void finish(const FoldedConvolution& kernel, int64_t at, int64_t channel, typename S::Floats sum) {
   sum += S::load(kernel.bias + channel);
-  if (kernel.skip != nullptr) sum += S::load(static_cast<const float*>(kernel.skip) + at);
-  S::store(static_cast<float*>(kernel.y) + at, kernel.rectifies ? relu(sum) : sum);
+  if (kernel.skip != nullptr) sum += S::load(static_cast<const T*>(kernel.skip) + at);
+  S::store(static_cast<T*>(kernel.y) + at, kernel.rectifies ? relu(sum) : sum);
 }
 
 size_t folded_direct_workspace_bytes(const ConvolutionShape& shape);

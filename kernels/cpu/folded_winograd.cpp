@@ -11,7 +11,7 @@ namespace {
 using namespace winograd;
 
 constexpr int kSide = kDense.filter.kRows, kPositions = kSide * kSide, kPanel = Panels::kWidth;
-constexpr int kFewTiles = 16, kBlockTiles = 96, kStripRows = 128;
+constexpr int kBlockTiles = 96, kStripRows = 128;
 
 // Row j of the filter transform is factor(j) [1, p, p^2], or [0, 0, 1] at infinity. The factor can wait for the sums,
 // and the rows of p and -p share half of what is left.
@@ -128,7 +128,7 @@ class FoldedWinograd {
         if (shape_.stride > 1) {
           with_strips<kStrided>(block);
         } else {
-          block_tiles_ <= kFewTiles ? in_registers(block) : with_strips<kDense>(block);
+          has_few_tiles() ? in_registers(block) : with_strips<kDense>(block);
         }
       }
     });
@@ -141,6 +141,9 @@ class FoldedWinograd {
   };
 
   int strips() const { return shape_.out_channels / kStrip; }
+
+  // With only 16 registers, fewer tiles share each value of U.
+  bool has_few_tiles() const { return block_tiles_ <= (cpu_.instructions() == InstructionSet::avx512 ? 16 : 4); }
 
   // Threads that split the tiles each make all of U, at the cost of about 6 tiles. Those that split the filters each
   // transform all of x, at the cost of about 12 filters.
