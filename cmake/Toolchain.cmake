@@ -2,6 +2,8 @@
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ")  # for our folders only: unoptimised kernels are useless
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -20,9 +22,6 @@ target_compile_definitions(holdfast_settings INTERFACE HOLDFAST_VERSION="${PROJE
 
 # Designated initialisers leave fields out on purpose. Wide vectors never cross a call, so their ABI does not matter.
 set(flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi -ffp-contract=fast -fno-math-errno)
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  list(APPEND flags -O3)  # for a parent project that chose no build type: the kernels are useless unoptimised
-endif()
 if(HOLDFAST_WERROR)
   list(APPEND flags -Werror)
 endif()
