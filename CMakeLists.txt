@@ -31,7 +31,7 @@ if(NOT HOLDFAST_MINIMAL)
 endif()
 add_subdirectory(tools/capi)
 
-if(HOLDFAST_INSTALL)
+if(HOLDFAST_INSTALL AND NOT HOLDFAST_CUDA STREQUAL "ON_CPU")
   include(cmake/Install.cmake)
 endif()
 if(HOLDFAST_TESTS)

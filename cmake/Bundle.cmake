@@ -16,7 +16,7 @@ function(holdfast_contents target layers_out libraries_out)
         get_target_property(file ${item} LOCATION)
         list(APPEND queue ${file})
       elseif(type STREQUAL "SHARED_LIBRARY")  # the CPU launcher
-        list(APPEND libraries $<BUILD_INTERFACE:${item}>)
+        list(APPEND libraries ${item})
       elseif(item IN_LIST layers)
         continue()
       elseif(type STREQUAL "STATIC_LIBRARY")
