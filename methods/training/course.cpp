@@ -258,6 +258,7 @@ void Course::update_seconds() {
 }
 
 std::optional<Checkpoint> Course::checkpoint() {
+  for (const auto& watcher : watchers_) watcher->before_checkpoint();
   std::optional<TensorFile> state = learner_->save();
   if (!state) return std::nullopt;
   update_seconds();

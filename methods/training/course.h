@@ -53,6 +53,7 @@ class Watcher {
   virtual void after_batch() {}
   virtual void epoch_done() {}
   virtual void lesson_done() {}  // with its row in the results
+  virtual void before_checkpoint() {}
 };
 
 class Course {

@@ -1,0 +1,131 @@
+#include "methods/training/analysis/drift.h"
+
+#include "methods/common/replay_slots.h"
+
+namespace holdfast {
+namespace {
+
+constexpr size_t kFixedPictures = 50;
+constexpr int64_t kFingerprintSize = 4, kMostPending = 64;
+constexpr MemoryPurpose kDriftPurpose{"measuring drift", "lower --buffer-size, or leave out --analyze"};
+
+// Of each row: its squared distance from the one kept at its place, which it then replaces.
+Tensor replace_rows(const Buffer& kept, const Tensor& places, const Tensor& rows) {
+  const Tensor change = rows - take_rows(rows.step().tensor(kept), places);
+  put_rows(rows.step().tensor(kept), places, rows);
+  return sum_each_row(change * change);
+}
+
+}  // namespace
+
+DriftMeter::DriftMeter(Course& course, std::function<void(const Drift&)> take)
+    : learner_(course.learner()), take_(std::move(take)), memory_(learner_.context().memory()) {
+  if (memory_ != nullptr && memory_->capacity() == 0) memory_ = nullptr;
+  if (memory_ == nullptr) copy_fixed_pictures(course.curriculum());
+  slot_count_ = memory_ != nullptr ? memory_->capacity() : fixed_.rows();
+
+  // All chunks have one size and each slot one place, so there is one Program, and features repeat bit for bit.
+  Device& device = learner_.context().device();
+  const ResNet& network = learner_.method().working();
+  const ImageSize size = learner_.context().data().size;
+  const int64_t chunks = ceil_div(slot_count_, Inference::batch_rows(device.info(), network.architecture(), size));
+  if (chunks > 0) chunk_rows_ = ceil_div(slot_count_, chunks);
+  was_filled_.resize(chunks * chunk_rows_);
+
+  const auto floats = [&](int64_t rows, int64_t columns) {
+    return Buffer(device, {rows, columns}, DType::f32, kDriftPurpose);
+  };
+  features_ = floats(std::ssize(was_filled_), network.feature_count());
+  fingerprints_ = floats(std::ssize(was_filled_), kFingerprintSize);
+  sums_ = floats(kMostPending, 2);
+  projection_ = floats(kFingerprintSize, int64_t{size.width} * size.height * device.info().image_channels);
+  std::vector<float> weights(projection_.shape().size());
+  Random random(0, "fingerprint");
+  for (float& weight : weights) weight = random.uniform(-1, 1);
+  projection_.upload(std::as_bytes(std::span(weights)));
+}
+
+void DriftMeter::copy_fixed_pictures(Curriculum& curriculum) {
+  const auto pixels = std::make_shared<std::vector<std::byte>>();
+  fixed_.size = curriculum.lessons().size;
+  curriculum.for_each_test(learner_, [&](size_t, const PictureStore& pictures, std::span<const int32_t> rows) {
+    const size_t count = pixels->empty() ? std::min(kFixedPictures, rows.size()) : 0;
+    for (size_t i = 0; i < count; ++i) {
+      const int32_t row = rows[i * rows.size() / count];  // spread out, since they may be sorted by class
+      pixels->insert(pixels->end(), pictures.data().picture(row), pictures.data().picture(row + 1));
+      fixed_.labels.push_back(pictures.data().labels[row]);
+    }
+  });
+  fixed_.pixels = {pixels, pixels->data()};
+  if (!pixels->empty()) fixed_store_.emplace(learner_.context().device(), fixed_);
+}
+
+bool DriftMeter::is_filled(int64_t slot) const {
+  return slot < slot_count_ && (memory_ == nullptr || memory_->domains()[slot] != ReplaySlots::kUnused);
+}
+
+void DriftMeter::before_batch() {
+  if (!is_current_) pass(/*compare=*/false);
+  is_current_ = true;
+}
+
+void DriftMeter::after_batch() {
+  pass(/*compare=*/true);
+  pending_.push_back({.step = learner_.position().steps - 1, .lesson = learner_.position().domain});
+  if (std::ssize(pending_) == kMostPending) collect();
+}
+
+void DriftMeter::lesson_done() {
+  collect();
+  is_current_ = false;  // a method may change its memory and its network between lessons
+}
+
+void DriftMeter::pass(bool compare) {
+  for (int64_t first = 0; first < slot_count_; first += chunk_rows_) {
+    bool has_pictures = false;
+    for (int64_t slot = first; slot < first + chunk_rows_; ++slot) has_pictures |= is_filled(slot);
+    if (has_pictures) pass_over_chunk(first, compare);
+  }
+  for (int64_t slot = 0; slot < slot_count_; ++slot) was_filled_[slot] = is_filled(slot);
+}
+
+void DriftMeter::pass_over_chunk(int64_t first_slot, bool compare) {
+  Context& context = learner_.context();
+  Step& step = context.executor().begin();
+  std::vector<int32_t> slots(chunk_rows_);
+  for (int64_t i = 0; i < chunk_rows_; ++i) slots[i] = static_cast<int32_t>(std::min(first_slot + i, slot_count_ - 1));
+  const Tensor images = memory_ != nullptr ? context.pipeline().unaugmented(memory_->read(step, "drift", slots))
+                                           : context.pipeline().unaugmented(fixed_store_->batch(step, slots));
+  const Tensor fingerprints = matmul(cast(images, DType::f32).reshape({chunk_rows_, images.shape().row_size()}),
+                                     step.tensor(projection_), {.b = true});
+  const auto [out] = learner_.method().working().forward(Statistics::running, images);
+
+  const Tensor places = step.input<int32_t>(chunk_rows_, [&](int64_t i) { return first_slot + i; });
+  const Tensor overwritten = is_positive(replace_rows(fingerprints_, places, fingerprints));
+  const Tensor squares = replace_rows(features_, places, out.features);
+  if (compare) {
+    const Tensor filled = step.input<float>(
+        chunk_rows_, [&](int64_t i) { return was_filled_[first_slot + i] && is_filled(first_slot + i); });
+    const Tensor counts = filled.reshape({chunk_rows_, 1}) * (-1 * overwritten + 1);
+    const Tensor more = concat({sum(counts * squares).reshape({1}), sum(counts).reshape({1})}).reshape({1, 2});
+    const Tensor row = step.input<int32_t>(1, [&](int64_t) { return pending_.size(); });
+    const Tensor total = take_rows(step.tensor(sums_), row) + more;
+    put_rows(step.tensor(sums_), row, total);
+  }
+  context.executor().submit();
+}
+
+void DriftMeter::collect() {
+  const std::vector<float> sums = sums_.download<float>();
+  const double channels = 8.0 * learner_.method().working().architecture().width;  // without the padding
+  for (size_t i = 0; i < pending_.size(); ++i) {
+    Drift& drift = pending_[i];
+    drift.pictures = static_cast<int64_t>(sums[2 * i + 1]);
+    drift.mean_square = sums[2 * i] / (sums[2 * i + 1] * channels);
+    if (drift.pictures > 0) take_(drift);
+  }
+  pending_.clear();
+  sums_.clear();
+}
+
+}  // namespace holdfast
