@@ -1,12 +1,34 @@
-#include "kernels/common/error.h"
+#include <fmt/core.h>
+
 #include "tools/cli/command.h"
+#include "tools/cli/console.h"
+#include "tools/report/report.h"
 
 namespace holdfast::cli {
+namespace {
+
+int run_report(const std::vector<std::string>& places, Settings settings) {
+  std::filesystem::path out = settings["out"];
+  if (out.empty()) out = std::filesystem::path(places.size() == 1 ? places[0] : "") / "report.html";
+  report::write_report(places, out);
+  fmt::print("{}\n", printable(out));
+  return 0;
+}
+
+}  // namespace
 
 Command report_command() {
-  return {.name = "report", .summary = "Not built yet", .run = [](const auto&, const auto&) -> int {
-            fail(ErrorKind::usage, "report is not built yet");
-          }};
+  return {.name = "report",
+          .summary = "Show what runs learnt and forgot, as one HTML page",
+          .examples =
+              "Examples:\n"
+              "  holdfast report runs/a                                  # writes runs/a/report.html\n"
+              "  holdfast report runs/sgd-* runs/dare-* --out both.html  # seeds become mean and spread\n"
+              "Runs trained with --analyze have more figures, and some of their test pictures.",
+          .positionals = {{"RUN", "run folders, or folders that hold some", true}},
+          .flags = {{"out", "FILE", "the page to write (default: report.html in the one folder given, or else here)",
+                     "Options"}},
+          .run = run_report};
 }
 
 }  // namespace holdfast::cli

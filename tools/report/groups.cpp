@@ -1,0 +1,89 @@
+#include "tools/report/groups.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace holdfast::report {
+namespace {
+
+constexpr const char* kBufferSize = "buffer-size";
+
+std::string value_of(const Settings& settings, const std::string& name) {
+  const auto found = settings.find(name);
+  return found == settings.end() ? "" : found->second;
+}
+
+Settings options_that_matter(const Results& results) {
+  Settings options = results.settings();
+  for (const char* name : {"seed", "method", "out", "device", "threads", "cache", "cuda-graphs", "pictures",
+                           "isolate-temporaries", "checkpoint-every", "analyze", "tensorboard"}) {
+    options.erase(name);
+  }
+  // So that runs from before a switch existed equal those that left it off.
+  std::erase_if(options, [](const auto& option) { return option.second == "off"; });
+  if (const auto data = options.find("data"); data != options.end()) {
+    data->second = (std::filesystem::path(data->second) / "").lexically_normal().parent_path();
+  }
+  return options;
+}
+
+bool is_another_seed(const Group& group, const RunRecord& run, const Settings& options) {
+  const Results &ours = group.results(), &theirs = run.results;
+  if (group.options != options || ours.method != theirs.method || ours.domains != theirs.domains ||
+      ours.lesson_of != theirs.lesson_of || ours.classes != theirs.classes || !ours.is_finished() ||
+      !theirs.is_finished()) {
+    return false;
+  }
+  const std::string seed = value_of(theirs.settings(), "seed");
+  return std::none_of(group.runs.begin(), group.runs.end(),
+                      [&](const RunRecord* other) { return value_of(other->results.settings(), "seed") == seed; });
+}
+
+// "der, alpha 0.3": the method, and the group's value of each option in which two of that method's groups differ.
+std::string label_among(const Group& group, std::span<const Group> groups, bool at_equal_buffer_size) {
+  std::set<std::string> differing;
+  for (const Group& one : groups) {
+    for (const Group& other : groups) {
+      if (one.results().method != group.results().method || other.results().method != group.results().method) continue;
+      if (at_equal_buffer_size && value_of(one.options, kBufferSize) != value_of(other.options, kBufferSize)) continue;
+      for (const auto& [name, value] : one.options) {
+        if (value_of(other.options, name) != value) differing.insert(name);
+      }
+    }
+  }
+  // The buffer size comes first: other defaults follow from it, and a chart may cut a label short.
+  std::vector<std::string> names(differing.begin(), differing.end());
+  std::stable_partition(names.begin(), names.end(), [](const std::string& name) { return name == kBufferSize; });
+  std::string label = group.results().method;
+  for (const std::string& name : names) {
+    if (group.options.contains(name)) label += fmt::format(", {} {}", name, group.options.at(name));
+  }
+  return label;
+}
+
+}  // namespace
+
+std::vector<Group> group_runs(std::span<const RunRecord> runs) {
+  std::vector<Group> groups;
+  for (const RunRecord& run : runs) {
+    Settings options = options_that_matter(run.results);
+    const auto same = std::find_if(groups.begin(), groups.end(),
+                                   [&](const Group& group) { return is_another_seed(group, run, options); });
+    (same != groups.end() ? *same : groups.emplace_back(Group{.options = std::move(options)})).runs.push_back(&run);
+  }
+
+  std::multiset<std::string> labels;
+  for (Group& group : groups) {
+    group.label = label_among(group, groups, /*at_equal_buffer_size=*/false);
+    group.buffer_series = label_among(group, groups, /*at_equal_buffer_size=*/true);
+    if (!group.results().is_finished()) group.label += ", unfinished";
+    labels.insert(group.label);
+  }
+  for (Group& group : groups) {
+    if (labels.count(group.label) > 1) group.label += fmt::format(" ({})", group.runs[0]->folder.string());
+  }
+  return groups;
+}
+
+}  // namespace holdfast::report

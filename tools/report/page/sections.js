@@ -1,0 +1,55 @@
+// The order of the page. `room` is the least width of a figure; `choices` are menus, whose values go to figures().
+
+const domainMenu = (has) => ({title: 'Domain', options: () => DOMAINS.filter(has)});
+const isAnalyzed = (measure) => (domain) => GROUPS.some((group) => rowsFor(group, measure, domain).length > 0);
+
+const SECTIONS = [
+  {title: 'Accuracy matrix', room: 300,
+   note: 'Read down a column to follow a domain. Its outlined cell is the moment when it was learnt.',
+   figures: () => having('accuracy').map(accuracyMatrix)},
+  {title: 'Through training', room: 300,
+   note: 'Accuracy on each domain from the moment its turn comes. A fall after a boundary is forgetting.',
+   figures: () => GROUPS.map(accuracyThroughTraining)},
+  {title: 'Comparison', room: 380,
+   note: 'Overall accuracy counts the test pictures of all domains, learnt or not, so larger domains weigh more.',
+   figures: () => [
+     ...overlays((group) => `Accuracy on ${group.domains[0]}, the first domain`, (group) => accuracyCurve(group, 0)),
+     ...overlays(() => 'Overall accuracy', (group) => group.measures.overall.map((row) => ({...row, at: row.lesson + 1, dot: true}))),
+     barsByDomain('Final accuracy', ACCURACY,
+                  (group) => group.measures.accuracy.filter((row) => row.lesson === group.lessons_learnt - 1), percent)]},
+  {title: 'Buffer size', room: 380, note: 'A method with no buffer is a level line.',
+   figures: () => [againstBufferSize('Final accuracy', 'last_accuracy'), againstBufferSize('Forgetting', 'forgetting')]},
+  {title: 'Loss', room: 480,
+   note: 'Lines are means over neighbouring steps, and the band reaches from the lowest to the highest of them.',
+   figures: () => having('loss').map(loss)},
+  {title: 'Drift', room: 300,
+   note: 'How far one update moves the features of the pictures in the replay memory: their mean squared change. ' +
+         'A method with no memory is measured on 50 pictures of the first domain.',
+   figures: drifts},
+  {title: 'Calibration', room: 380,
+   note: 'For the final network. Larger logits on the last domain than on the first show a bias to what is recent. ' +
+         'Under the diagonal, a network is surer than it should be.',
+   choices: [{title: 'Reliability on', options: () => [null, ...DOMAINS.filter(isAnalyzed('bin_accuracy'))]}],
+   figures: (domain) => [
+     barsByDomain('Logit norm', {title: 'Mean norm of the logits'},
+                  (group) => group.measures.logit_norm.filter((row) => row.domain >= 0), (row) => withSpread(row, plain)),
+     barsByDomain('Calibration error', {title: 'Calibration error', format: '%'},
+                  (group) => group.measures.calibration_error, percent),
+     reliability(domain)]},
+  {title: 'Confusion', room: 300, note: 'What the final network takes each class for, in % of its test pictures.',
+   choices: [domainMenu(isAnalyzed('confusion'))],
+   figures: (domain) => GROUPS.map((group) => confusion(group, domain))},
+  {title: 'Replay memory', room: 480,
+   note: 'What it holds at the end, and in which epoch of its domain each picture came in.',
+   figures: () => having('memory_by_epoch').flatMap(memory)},
+  {title: 'Pictures', room: Infinity, note: 'The first test picture of each class, as the network gets it.',
+   figures: () => [samplePictures()]},
+  {title: 'Attention', room: 620,
+   note: 'Where the third stage responds to those pictures, from violet (least) to yellow (most): just after their ' +
+         'domain was learnt, and at the end. Small pictures give coarse maps.',
+   choices: [domainMenu(hasExamples)],
+   figures: (domain) => SHOWN.map((group) => attention(group, domain))},
+  {title: 'Logits', room: 300, note: 'For one of those pictures at the same moments, with the class predicted.',
+   choices: [domainMenu(hasExamples), {title: 'Picture', options: exampleClasses}],
+   figures: (domain, name) => SHOWN.map((group) => logits(group, domain, name))},
+];

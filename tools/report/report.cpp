@@ -1,0 +1,88 @@
+#include "tools/report/report.h"
+
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "data/names.h"
+#include "data/parallel.h"
+#include "kernels/common/error.h"
+#include "kernels/common/files.h"
+#include "tools/report/page_data.h"
+#include "tools/report/stored_results.h"
+
+// page/page.html, with the scripts and the style that CMake has filled in.
+extern "C" const char holdfast_report_page[];
+asm(".pushsection .rodata\n"
+    "holdfast_report_page: .incbin \"" HOLDFAST_REPORT_PAGE
+    "\"\n"
+    ".byte 0\n"
+    ".popsection");
+
+namespace holdfast::report {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kOpening = "<!DOCTYPE html><!-- holdfast report -->", kDataMark = "{{data}}";
+
+bool is_report(const fs::path& file) {
+  std::string opening(kOpening.size(), '\0');
+  return fs::is_regular_file(file) && std::ifstream(file).read(opening.data(), std::ssize(opening)) &&
+         opening == kOpening;
+}
+
+void add_runs(const fs::path& folder, std::vector<fs::path>& runs) {
+  if (has_results(folder)) return runs.push_back(folder);
+  std::vector<std::string> inner;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    // A link may name a run, but is not searched: it could lead in a circle.
+    if (entry.is_directory(unreadable) && (!entry.is_symlink() || has_results(entry))) inner.push_back(entry.path());
+  }
+  std::sort(inner.begin(), inner.end(), natural_less);
+  for (const std::string& path : inner) add_runs(path, runs);
+}
+
+std::vector<fs::path> find_runs(std::span<const std::string> places) {
+  std::vector<fs::path> runs;
+  for (const std::string& place : places) {
+    const size_t before = runs.size();
+    add_runs(place, runs);
+    if (runs.size() > before || (places.size() > 1 && is_report(place))) continue;  // runs/* takes in the last report
+    fail(ErrorKind::data, "{} {}; give a folder that `holdfast train --out` wrote", place,
+         fs::exists(place) ? "is not a run with results or a checkpoint, and holds none" : "does not exist");
+  }
+  if (runs.empty()) fail(ErrorKind::data, "those are reports; give the folders of runs");
+  std::set<fs::path> seen;
+  std::erase_if(runs, [&](const fs::path& run) { return !seen.insert(fs::canonical(run)).second; });
+  return runs;
+}
+
+// Within a script element, no name may close it or open a comment.
+std::string as_script(const Json& data) {
+  std::string script;
+  for (const char letter : to_text(data)) letter == '<' ? script += "\\u003c" : script += letter;
+  return script;
+}
+
+}  // namespace
+
+void write_report(std::span<const std::string> places, const fs::path& out) {
+  const std::vector<fs::path> folders = find_runs(places);
+  if (fs::exists(out) && !is_report(out) && !(fs::is_regular_file(out) && fs::is_empty(out))) {
+    fail(ErrorKind::usage, "{} is there already and is not a report; name another file with --out", out.string());
+  }
+  std::vector<RunRecord> runs(folders.size());
+  const int threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 8);
+  for_each_index(std::ssize(folders), threads, [&](int64_t i) { runs[i] = RunRecord::read(folders[i]); });
+  const std::string data = as_script(page_data(group_runs(runs)));
+
+  const std::string_view page = holdfast_report_page;
+  const size_t mark = page.find(kDataMark);
+  std::error_code failed;  // writing will say why
+  fs::create_directories(out.parent_path(), failed);
+  replace_file(out, {kOpening, "\n", page.substr(0, mark), data, page.substr(mark + kDataMark.size())});
+}
+
+}  // namespace holdfast::report

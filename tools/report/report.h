@@ -1,0 +1,13 @@
+// `holdfast report`: runs as one HTML page that needs no network.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace holdfast::report {
+
+// Each of `places` is a run folder, or has some below it. Throws, and leaves it, if `out` is a file of another kind.
+void write_report(std::span<const std::string> places, const std::filesystem::path& out);
+
+}  // namespace holdfast::report

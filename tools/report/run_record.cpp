@@ -1,0 +1,165 @@
+#include "tools/report/run_record.h"
+
+#include "methods/training/analysis/files.h"
+#include "methods/training/run_log.h"
+#include "tools/report/stored_results.h"
+#include "tools/report/table.h"
+
+namespace holdfast::report {
+namespace {
+
+using Kind = Measure::Kind;
+
+Measure& add_measure(RunRecord& run, const std::string& name, Kind kind, std::vector<std::string> keys = {}) {
+  return run.measures.try_emplace(name, kind, std::move(keys)).first->second;
+}
+
+void add_scores(RunRecord& run) {
+  const Results& results = run.results;
+  const Metrics metrics = results.metrics();
+  add_measure(run, "last_accuracy", Kind::score).add({}, metrics.last_accuracy);
+  add_measure(run, "bwt", Kind::score).add({}, metrics.backward_transfer.value_or(NAN));
+  add_measure(run, "forgetting", Kind::score).add({}, metrics.forgetting.value_or(NAN));
+  add_measure(run, "seconds", Kind::score).add({}, results.seconds);
+
+  Measure& accuracy = add_measure(run, "accuracy", Kind::score, {"lesson", "domain"});
+  Measure& overall = add_measure(run, "overall", Kind::score, {"lesson"});
+  Measure& fall = add_measure(run, "fall", Kind::score, {"lesson", "domain"});
+  Measure& lost = add_measure(run, "lost", Kind::score, {"domain"});
+  for (int lesson = 0; lesson < results.lessons_learnt(); ++lesson) {
+    double right = 0, pictures = 0;
+    for (int domain = 0; domain < std::ssize(results.domains); ++domain) {
+      const double now = results.accuracy[lesson][domain], count = static_cast<double>(results.latest[domain].total());
+      const Measure::Key cell{1.0 * lesson, 1.0 * domain};
+      accuracy.add(cell, now);
+      right += now * count;
+      pictures += count > 0 ? count : NAN;
+      if (results.lesson_of[domain] >= lesson) continue;
+      fall.add(cell, results.accuracy[lesson - 1][domain] - now);
+      if (lesson + 1 == results.lessons_learnt()) {
+        lost.add({1.0 * domain}, results.accuracy[results.lesson_of[domain]][domain] - now);
+      }
+    }
+    overall.add({1.0 * lesson}, right / pictures);
+  }
+}
+
+// Places steps within their lessons, on a grid that is about as fine as a chart's pixels.
+class Timeline {
+ public:
+  struct Span {
+    double first = INFINITY, last = -INFINITY;
+  };
+
+  explicit Timeline(int lessons) : spans_(lessons), points_per_lesson_(std::max(10, 480 / lessons)) {}
+
+  const std::vector<Span>& spans() const { return spans_; }
+
+  void include(const std::vector<double>& steps, const std::vector<double>& lessons) {
+    for (size_t row = 0; row < steps.size(); ++row) {
+      if (!has(lessons[row])) continue;
+      Span& span = spans_[static_cast<size_t>(lessons[row])];
+      span = {std::min(span.first, steps[row]), std::max(span.last, steps[row])};
+    }
+  }
+
+  // For a lesson of which only this share was learnt.
+  void extend(double lesson, double share) {
+    if (!has(lesson) || !(share < 1)) return;
+    Span& span = spans_[static_cast<size_t>(lesson)];
+    span.last = span.first + (span.last - span.first) / share;
+  }
+
+  // NaN for a lesson that the run does not have.
+  std::vector<double> places(const std::vector<double>& steps, const std::vector<double>& lessons) const {
+    std::vector<double> at(steps.size(), NAN);
+    for (size_t row = 0; row < steps.size(); ++row) {
+      if (!has(lessons[row])) continue;
+      const auto [first, last] = spans_[static_cast<size_t>(lessons[row])];
+      const double point = std::ceil((steps[row] + 1 - first) * points_per_lesson_ / (last + 1 - first));
+      at[row] = lessons[row] + point / points_per_lesson_;
+    }
+    return at;
+  }
+
+ private:
+  bool has(double lesson) const { return lesson >= 0 && lesson < static_cast<double>(spans_.size()); }
+
+  std::vector<Span> spans_;
+  int points_per_lesson_;
+};
+
+void add_curve(Measure& measure, const std::vector<double>& at, const std::vector<double>& values,
+               const std::function<double(size_t row)>& series = nullptr) {
+  for (size_t row = 0; row < at.size(); ++row) {
+    if (std::isnan(at[row])) continue;
+    measure.add(series ? Measure::Key{series(row), at[row]} : Measure::Key{at[row]}, values[row]);
+  }
+}
+
+void add_curves(RunRecord& run, const Table& steps) {
+  const Table epochs(run.folder / kEpochsFileName), drift(run.folder / kDriftFileName);
+  Timeline timeline(run.results.lesson_count());
+  timeline.include(steps["step"], steps["domain"]);
+  for (const Table* table : {&epochs, &drift}) timeline.include((*table)["step"], (*table)["lesson"]);
+  if (steps.rows() > 0 && steps["domain"].back() >= run.results.lessons_learnt()) {
+    const double epoch_count = std::strtod(run.results.settings()["epochs"].c_str(), nullptr);
+    timeline.extend(steps["domain"].back(), (steps["epoch"].back() + 1) / epoch_count);
+  }
+  Measure& spans = add_measure(run, "steps", Kind::curve, {"lesson"});
+  for (double lesson = 0; const Timeline::Span& span : timeline.spans()) {
+    spans.add({lesson}, span.first);
+    spans.add({lesson++}, std::round(span.last));
+  }
+
+  const std::vector<double> at = timeline.places(steps["step"], steps["domain"]);
+  add_curve(add_measure(run, "loss", Kind::curve, {"at"}), at, steps["loss"]);
+  Measure& terms = add_measure(run, "terms", Kind::score, {"term", "at"});
+  const auto loss = std::find(steps.names().begin(), steps.names().end(), "loss");
+  if (loss != steps.names().end()) run.terms.assign(loss + 1, steps.names().end());
+  for (size_t term = 0; term < run.terms.size(); ++term) {
+    add_curve(terms, at, steps[run.terms[term]], [&](size_t) { return term; });
+  }
+  add_curve(add_measure(run, "drift", Kind::curve, {"at"}), timeline.places(drift["step"], drift["lesson"]),
+            drift["drift"]);
+  add_curve(add_measure(run, "epochs", Kind::score, {"domain", "at"}),
+            timeline.places(epochs["step"], epochs["lesson"]), epochs["accuracy"],
+            [&](size_t row) { return epochs["domain"][row]; });
+}
+
+// What was measured after the latest lesson.
+void add_latest(RunRecord& run) {
+  const auto add = [&](const std::string& name, Kind kind, const Table& table, const std::vector<std::string>& keys,
+                       std::string_view column) {
+    Measure& measure = add_measure(run, name, kind, keys);
+    for (size_t row = 0; row < table.rows(); ++row) {
+      if (table["lesson"][row] != run.results.lessons_learnt() - 1) continue;
+      Measure::Key key{};
+      for (size_t i = 0; i < keys.size(); ++i) key[i] = table[keys[i]][row];
+      measure.add(key, table[column][row]);
+    }
+  };
+  const Table scores(run.folder / kScoresFileName), bins(run.folder / kCalibrationFileName),
+      confusion(run.folder / kConfusionFileName), memory(run.folder / kMemoryFileName);
+  add("logit_norm", Kind::score, scores, {"domain"}, "logit_norm");
+  add("calibration_error", Kind::score, scores, {"domain"}, "calibration_error");
+  add("bin_accuracy", Kind::score, bins, {"domain", "bin"}, "accuracy");
+  add("bin_confidence", Kind::score, bins, {"domain", "bin"}, "confidence");
+  add("bin_pictures", Kind::count, bins, {"domain", "bin"}, "pictures");
+  add("confusion", Kind::count, confusion, {"domain", "label", "predicted"}, "pictures");
+  add("memory_by_class", Kind::count, memory, {"entry_lesson", "label"}, "pictures");
+  add("memory_by_epoch", Kind::count, memory, {"entry_lesson", "entry_epoch"}, "pictures");
+}
+
+}  // namespace
+
+RunRecord RunRecord::read(const std::filesystem::path& folder) {
+  const Table steps(folder / kStepsFileName, "stage");
+  RunRecord run{folder, read_results(folder, steps.rows() > 0 ? steps["domain"].back() : 0)};
+  add_scores(run);
+  add_curves(run, steps);
+  add_latest(run);
+  return run;
+}
+
+}  // namespace holdfast::report
