@@ -49,10 +49,10 @@ async function drawFigure(figure, chart, sectionTitle) {
   return view;
 }
 
-// As many columns as fit, but no more than make the rows even. Small charts are not stretched over the page.
+// As many columns as fit, but no more than make the rows even, nor so few that a chart is stretched far.
 function columnsFor(count, width, room) {
   const fitting = Math.max(1, Math.floor((width + 12) / (room + 12)));
-  return Math.max(Math.min(fitting, 2), Math.ceil(count / Math.ceil(count / fitting)));
+  return Math.max(Math.ceil(width / (2.5 * room)), Math.ceil(count / Math.ceil(count / fitting)));
 }
 
 // Returns a function that draws the section anew, or nothing if it has no figures.
@@ -67,8 +67,10 @@ function addSection({title, note, room, choices = [], figures}) {
     }
     return figures(...chosen).filter(Boolean);
   };
-  if (charts().length === 0) return undefined;
-  addHeading(title, element('p', {}, note), ...menus.map((menu, i) => element('label', {}, choices[i].title, menu)), grid);
+  const count = charts().length, labels = menus.map((menu, i) => element('label', {}, choices[i].title, menu));
+  if (count === 0) return undefined;
+  // Sections with few figures share a row.
+  addPart(title, labels, element('p', {}, note), grid).style.flexBasis = `${Math.max(480, count * room)}px`;
 
   let views = [];
   const draw = async () => {
@@ -85,16 +87,16 @@ function addSection({title, note, room, choices = [], figures}) {
   return draw;
 }
 
-function addHeading(title, ...contents) {
+function addPart(title, labels, ...contents) {
   const id = title.toLowerCase().replaceAll(' ', '-');
+  const heading = element('div', {className: 'heading'}, element('h2', {}, title), ...labels);
   document.getElementById('contents').append(element('a', {href: `#${id}`}, title));
-  document.getElementById('sections').append(element('section', {id}, element('h2', {}, title), ...contents));
+  return document.getElementById('sections').appendChild(element('section', {id}, heading, ...contents));
 }
 
 document.getElementById('summary').append(...summary());
 const drawers = SECTIONS.map(addSection).filter(Boolean);
-addHeading('Settings', ...settingsTable(), ...having('epochs').length > 0 ? [] : [element(
-  'p', {style: 'margin-top: 12px'}, 'Train with --analyze to see drift, calibration, confusion, the memory and attention too.')]);
+addPart('Settings', [], ...settingsTable());
 
 let drawnWidth, drawing = Promise.resolve();
 async function drawAll() {

@@ -37,7 +37,7 @@ function attentionPicture(map, aspect) {
   return large.canvas.toDataURL();
 }
 const ATTENTION_COLORS = Array.from({length: 256}, (_, level) => [
-  ...vegaModules['vega-scale'].scheme('viridis')(level / 255).match(/\d+/g).map(Number), 165]);
+  ...vegaModules['vega-scale'].scheme('viridis')(level / 255).match(/\d+/g).map(Number), 150]);
 
 function attention(group, domain) {
   const examples = examplesOf(group, domain), labels = distinct(examples.map((example) => example.label));
@@ -61,6 +61,6 @@ function logits(group, domain, name) {
     `${exampleMoment(group, example)}: ${classOf(group, example.predicted)}`, 2 * i, PART_COLORS));
   const bars = examples.flatMap((example, i) => example.logits.map(
     (y, x) => ({series: i, x, y, tip: `${classOf(group, x)}: ${y}\n${exampleMoment(group, example)}`})));
-  return bars.length > 0 && barChart({title: `${group.label}, on ${name} of ${domain}`, series, bars,
+  return bars.length > 0 && barChart({title: `${group.label}, on class ${name} of ${domain}`, series, bars,
                                       x: {title: 'Class', names: group.classes}, y: {title: 'Logit'}});
 }

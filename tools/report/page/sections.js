@@ -20,11 +20,10 @@ const SECTIONS = [
   {title: 'Buffer size', room: 380, note: 'A method with no buffer is a level line.',
    figures: () => [againstBufferSize('Final accuracy', 'last_accuracy'), againstBufferSize('Forgetting', 'forgetting')]},
   {title: 'Loss', room: 480,
-   note: 'Lines are means over neighbouring steps, and the band reaches from the lowest to the highest of them.',
+   note: 'Means over neighbouring steps, in a band from the lowest to the highest of them.',
    figures: () => having('loss').map(loss)},
   {title: 'Drift', room: 300,
-   note: 'How far one update moves the features of the pictures in the replay memory: their mean squared change. ' +
-         'A method with no memory is measured on 50 pictures of the first domain.',
+   note: 'The mean squared change in features at each update, on the memory or on 50 early pictures.',
    figures: drifts},
   {title: 'Calibration', room: 380,
    note: 'For the final network. Larger logits on the last domain than on the first show a bias to what is recent. ' +
@@ -42,14 +41,13 @@ const SECTIONS = [
   {title: 'Replay memory', room: 480,
    note: 'What it holds at the end, and in which epoch of its domain each picture came in.',
    figures: () => having('memory_by_epoch').flatMap(memory)},
-  {title: 'Pictures', room: Infinity, note: 'The first test picture of each class, as the network gets it.',
+  {title: 'Pictures', room: 1200, note: 'The first test picture of each class, as the network gets it.',
    figures: () => [samplePictures()]},
-  {title: 'Attention', room: 620,
-   note: 'Where the third stage responds to those pictures, from violet (least) to yellow (most): just after their ' +
-         'domain was learnt, and at the end. Small pictures give coarse maps.',
+  {title: 'Attention', room: 650,
+   note: 'Where the third stage responds, from violet (least) to yellow (most). Small pictures give coarse maps.',
    choices: [domainMenu(hasExamples)],
    figures: (domain) => SHOWN.map((group) => attention(group, domain))},
-  {title: 'Logits', room: 300, note: 'For one of those pictures at the same moments, with the class predicted.',
+  {title: 'Logits', room: 300, note: 'For one picture, just after its domain was learnt and at the end, with the class predicted.',
    choices: [domainMenu(hasExamples), {title: 'Picture', options: exampleClasses}],
    figures: (domain, name) => SHOWN.map((group) => logits(group, domain, name))},
 ];

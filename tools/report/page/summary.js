@@ -104,9 +104,10 @@ function summary() {
       ['Parameters', (group) => group.parameters.toLocaleString('en'), 'number'],
       ['Time', score('seconds', (row) => duration(row.value)), 'number'],
     ]),
-    element('p', {style: 'margin: 6px 0 0; font-size: 13px; max-width: none'},
+    element('p', {className: 'footnote'},
             'Backward transfer is the mean change of a domain since it was learnt; forgetting is its mean drop, as a ' +
-            `share of what it had.${hasSeeds ? ' Seeds appear as mean ± standard deviation.' : ''}`),
+            'share of what it had.', hasSeeds ? ' Seeds appear as mean ± standard deviation.' : '',
+            having('epochs').length > 0 ? '' : ' Train with --analyze to see drift, calibration and attention too.'),
   ];
 }
 
