@@ -7,8 +7,12 @@ tools/setup.sh build
 cmake --build build --target holdfast --parallel "$(nproc)"
 
 runs=runs/demo-$(date +%Y%m%d-%H%M%S)
+show() {
+  printf '\n$ %s\n' "$*"
+  "$@"
+}
 for method in sgd dare; do
-  printf '\n$ build/holdfast train --data demo --method %s --out %s/%s\n' "$method" "$runs" "$method"
-  build/holdfast train --data demo --method "$method" --out "$runs/$method"
+  show build/holdfast train --data demo --method "$method" --analyze --out "$runs/$method"
 done
-printf '\nCompare the last rows: SGD has lost the earlier domains, and DARE has kept most of them.\n'
+show build/holdfast report "$runs/sgd" "$runs/dare" --out "$runs/report.html"
+printf '\nSGD has lost the earlier domains, and DARE has kept most of them. To see how, open\n%s\n' "$PWD/$runs/report.html"

@@ -3,8 +3,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
 holdfast_library(analysis
   SOURCES data_url.cpp drift.cpp event_file.cpp examples.cpp test_statistics.cpp watchers.cpp
-  USES holdfast_course
-  PRIVATE holdfast_data)
+  USES holdfast_course)
 target_include_directories(holdfast_analysis SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${STB_INCLUDE_DIR})
 # Bookkeeping, which is quicker to build lightly and as one file.
 target_compile_options(holdfast_analysis PRIVATE -O1)

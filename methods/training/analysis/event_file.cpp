@@ -5,8 +5,6 @@
 
 #include <bit>
 
-#include "data/names.h"
-
 namespace holdfast {
 namespace {
 
@@ -45,12 +43,6 @@ std::string event_record(const Fill& fill) {
   return with_checksum(little_endian<uint64_t>(bytes.size())) + with_checksum(bytes);
 }
 
-// A folder's name need not be UTF-8, but TensorBoard gives up on a file whose tags are not.
-std::string as_utf8(std::string text) {
-  for (size_t valid = 0; (valid = valid_utf8_length(text)) < text.size();) text[valid] = '?';
-  return text;
-}
-
 }  // namespace
 
 EventFile::EventFile(RunFolder& folder)
@@ -64,7 +56,7 @@ void EventFile::write(int64_t step, std::span<const Scalar> scalars) {
     protozero::pbf_writer summary(event, kEventSummary);
     for (const Scalar& scalar : scalars) {
       protozero::pbf_writer value(summary, kSummaryValue);
-      value.add_string(kValueTag, as_utf8(scalar.tag));
+      value.add_string(kValueTag, scalar.tag);
       value.add_float(kValueNumber, static_cast<float>(scalar.value));
     }
   }));
