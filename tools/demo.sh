@@ -15,4 +15,5 @@ for method in sgd dare; do
   show build/holdfast train --data demo --method "$method" --analyze --out "$runs/$method"
 done
 show build/holdfast report "$runs/sgd" "$runs/dare" --out "$runs/report.html"
-printf '\nSGD has lost the earlier domains, and DARE has kept most of them. To see how, open\n%s\n' "$PWD/$runs/report.html"
+printf '\nSGD has lost the earlier domains, and DARE has kept most of them. To see how, open\n%s\n' \
+  "$PWD/$runs/report.html"

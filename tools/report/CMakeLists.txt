@@ -29,9 +29,10 @@ holdfast_library(report
   SOURCES groups.cpp measure.cpp page_data.cpp report.cpp run_record.cpp stored_results.cpp table.cpp
   USES holdfast_course holdfast_data
   PRIVATE nlohmann_json::nlohmann_json)
-# One file apart from report.cpp, which its properties keep out, so that the JSON header is not parsed seven times.
+# As one file, so that the JSON header is parsed less often. Its own properties keep report.cpp apart.
 set_target_properties(holdfast_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(report.cpp PROPERTIES OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS HOLDFAST_REPORT_PAGE="${page}")
+set_source_files_properties(report.cpp PROPERTIES OBJECT_DEPENDS ${page}
+                                                  COMPILE_DEFINITIONS HOLDFAST_REPORT_PAGE="${page}")
 target_compile_options(holdfast_report PRIVATE -O1)
 
 target_sources(holdfast PRIVATE ../cli/report_command.cpp)

@@ -43,14 +43,15 @@ bool is_another_seed(const Group& group, const RunRecord& run, const Settings& o
 // "der, alpha 0.3": the method, and the group's value of each option in which two of that method's groups differ.
 std::string label_among(const Group& group, std::span<const Group> groups, bool at_equal_buffer_size) {
   std::set<std::string> differing;
-  for (const Group& one : groups) {
-    for (const Group& other : groups) {
-      if (one.results().method != group.results().method || other.results().method != group.results().method) continue;
-      if (at_equal_buffer_size && value_of(one.options, kBufferSize) != value_of(other.options, kBufferSize)) continue;
-      for (const auto& [name, value] : one.options) {
-        if (value_of(other.options, name) != value) differing.insert(name);
-      }
-    }
+  std::map<std::string, const Settings*> first_by_size;
+  for (const Group& other : groups) {
+    if (other.results().method != group.results().method) continue;
+    const std::string size = at_equal_buffer_size ? value_of(other.options, kBufferSize) : "";
+    const Settings& first = *first_by_size.try_emplace(size, &other.options).first->second;
+    Settings unshared;
+    std::set_symmetric_difference(first.begin(), first.end(), other.options.begin(), other.options.end(),
+                                  std::inserter(unshared, unshared.end()));
+    for (const auto& [name, value] : unshared) differing.insert(name);
   }
   // The buffer size comes first: other defaults follow from it, and a chart may cut a label short.
   std::vector<std::string> names(differing.begin(), differing.end());

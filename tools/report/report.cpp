@@ -32,16 +32,17 @@ bool is_report(const fs::path& file) {
          opening == kOpening;
 }
 
-void add_runs(const fs::path& folder, std::vector<fs::path>& runs) {
+// The depth is bounded, since the folder may be a data set, or a home.
+void add_runs(const fs::path& folder, std::vector<fs::path>& runs, int levels_left = 3) {
   if (has_results(folder)) return runs.push_back(folder);
+  if (levels_left == 0) return;
   std::vector<std::string> inner;
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    // A link may name a run, but is not searched: it could lead in a circle.
-    if (entry.is_directory(unreadable) && (!entry.is_symlink() || has_results(entry))) inner.push_back(entry.path());
+    if (entry.is_directory(unreadable)) inner.push_back(entry.path());
   }
   std::sort(inner.begin(), inner.end(), natural_less);
-  for (const std::string& path : inner) add_runs(path, runs);
+  for (const std::string& path : inner) add_runs(path, runs, levels_left - 1);
 }
 
 std::vector<fs::path> find_runs(std::span<const std::string> places) {
@@ -62,7 +63,7 @@ std::vector<fs::path> find_runs(std::span<const std::string> places) {
 // Within a script element, no name may close it or open a comment.
 std::string as_script(const Json& data) {
   std::string script;
-  for (const char letter : to_text(data)) letter == '<' ? script += "\\u003c" : script += letter;
+  for (const char& letter : to_text(data)) script += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
   return script;
 }
 

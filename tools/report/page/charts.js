@@ -3,14 +3,16 @@
 'use strict';
 
 const INK = '#1d2430', MUTED = '#5c6675', RULE = '#e4e7ec';
+const BLUES = ['#f5f9fd', '#cfe3f3', '#8cbde0', '#2f7fbc', '#08366f'];
+const FONT = 'Helvetica, Arial, sans-serif';
 const PADDING = 12;
 const THEME = {
-  axis: {domainColor: '#aab1bc', tickColor: '#aab1bc', gridColor: RULE, labelColor: MUTED, labelFontSize: 11,
-         labelFont: 'Helvetica, Arial, sans-serif', titleFont: 'Helvetica, Arial, sans-serif', titleColor: MUTED,
-         titleFontWeight: 'normal', titleFontSize: 12, titlePadding: 7, tickSize: 4},
-  legend: {labelColor: INK, labelFontSize: 11, labelFont: 'Helvetica, Arial, sans-serif', titleColor: MUTED,
-           titleFontWeight: 'normal', offset: 10, columnPadding: 12, rowPadding: 3},
-  title: {anchor: 'start', color: INK, font: 'Helvetica, Arial, sans-serif', fontSize: 14, offset: 10},
+  axis: {domainColor: '#aab1bc', tickColor: '#aab1bc', tickSize: 4, gridColor: RULE,
+         labelFont: FONT, labelFontSize: 11, labelColor: MUTED,
+         titleFont: FONT, titleFontSize: 12, titleColor: MUTED, titleFontWeight: 'normal', titlePadding: 7},
+  legend: {labelFont: FONT, labelFontSize: 11, labelColor: INK, titleColor: MUTED, titleFontWeight: 'normal',
+           offset: 10, columnPadding: 12, rowPadding: 3},
+  title: {anchor: 'start', font: FONT, fontSize: 14, color: INK, offset: 10},
 };
 
 const indices = (list) => list.map((_, i) => i);
@@ -44,15 +46,16 @@ function namedBands(scale, names, length, title, padding = 0) {
 // A series is {name, color, dash}.
 function seriesKey(series, width, isLine) {
   const names = series.map((one) => one.name), labelLimit = Math.min(textWidth(names) + 12, width - 110);
-  const symbol = isLine ? {stroke: 'color', strokeDash: 'dash', symbolType: 'stroke', symbolStrokeWidth: 2.5, symbolSize: 220}
-                        : {fill: 'color', symbolType: 'square'};
+  const symbol = isLine
+    ? {stroke: 'color', strokeDash: 'dash', symbolType: 'stroke', symbolStrokeWidth: 2.5, symbolSize: 220}
+    : {fill: 'color', symbolType: 'square'};
   const entry = isLine ? 32 : 26, oneRow = names.reduce((sum, name) => sum + textWidth([name]) + entry, -12);
-  const columns = oneRow < width - 75 ? names.length : Math.max(1, Math.floor((width - 63) / (labelLimit + entry - 12)));
+  const fitting = Math.max(1, Math.floor((width - 63) / (labelLimit + entry - 12)));
   return {
     scales: [lookup('color', series.map((one) => one.color)), lookup('dash', series.map((one) => one.dash ?? [1, 0])),
              lookup('series', names)],
     legends: [{...symbol, orient: 'bottom', direction: 'horizontal', labelLimit, encode: labelsFrom('series'),
-               symbolLimit: 0, columns}],
+               symbolLimit: 0, columns: oneRow < width - 75 ? names.length : fitting}],
   };
 }
 
@@ -91,6 +94,8 @@ function lineChart({title, series, points, x, y, hasLegend = true}) {
         eachSeries('points', mark('line', 'one', {x: across, y: down, stroke: color, strokeDash: at('dash', 'series'),
                                                   defined: {signal: 'isValid(datum.y)'}, strokeJoin: {value: 'round'},
                                                   strokeWidth: {value: y.noisy ? 1.1 : 2}})),
+        mark('rule', 'dots', {x: across, y: {signal: "scale('y', isValid(datum.low) ? datum.low : datum.y)"},
+                              y2: {signal: "scale('y', isValid(datum.high) ? datum.high : datum.y)"}, stroke: color}),
         mark('symbol', 'dots', {x: across, y: down, fill: color, size: {value: 36}}),
         {type: 'symbol', encode: {update: {
           x: {signal: 'nearest ? nearest[0] : 0'}, y: {signal: 'nearest ? nearest[1] : 0'}, size: {value: 70},
@@ -107,7 +112,8 @@ function barChart({title, series, bars, x, y, stacked = false}) {
     const left = (band) => at('x', 'x', stacked ? {} : {offset: at('within', 'series', {band})});
     return frame(title, width, 200, {
       data: [{name: 'bars', values: bars,
-              transform: [{type: 'stack', field: 'y', groupby: stacked ? ['x'] : ['x', 'series'], sort: {field: 'series'}}]},
+              transform: [{type: 'stack', field: 'y', groupby: stacked ? ['x'] : ['x', 'series'],
+                           sort: {field: 'series'}}]},
              {name: 'ranges', source: 'bars', transform: [{type: 'filter', expr: 'isValid(datum.low)'}]}],
       scales: [...bands.scales, ...key.scales,
                {name: 'within', type: 'band', domain: indices(series), range: [0, {signal: "bandwidth('x')"}],
@@ -130,13 +136,14 @@ const cellOf = {x: at('x', 'x'), y: at('y', 'y'), width: {scale: 'x', band: 1}, 
 function heatMap({title, cells, x, y, meaning}) {
   return (width) => {
     const inner = width - 55 - Math.min(90, textWidth(y.names)), side = inner / x.names.length;
-    const height = Math.min(y.names.length * Math.min(side, 44), Math.max(inner, 260));
-    const across = namedBands('x', x.names, inner, x.title, 0.04), down = namedBands('y', y.names, height, y.title, 0.04);
+    const height = Math.min(y.names.length * Math.min(side, 90), Math.max(190, Math.min(inner, 28 * y.names.length)));
+    const across = namedBands('x', x.names, inner, x.title, 0.04);
+    const down = namedBands('y', y.names, height, y.title, 0.04);
     const hasRoom = side > textWidth(cells.map((cell) => cell.text)) + 2 && height / y.names.length > 14;
     return frame(title, width, height, {
       data: [{name: 'cells', values: cells}, {name: 'texts', values: hasRoom ? cells.map((cell) => ({...cell})) : []}],
       scales: [...across.scales, ...down.scales,
-               {name: 'color', domain: [0, 1], range: {scheme: ['#f5f9fd', '#cfe3f3', '#8cbde0', '#2f7fbc', '#08366f']}}],
+               {name: 'color', domain: [0, 1], range: {scheme: BLUES}}],
       axes: [across.axis, down.axis],
       legends: [{fill: 'color', orient: 'bottom', direction: 'horizontal', title: meaning, titleOrient: 'left',
                  format: '%', gradientLength: 110, gradientThickness: 8, values: [0, 0.5, 1]}],
@@ -145,7 +152,7 @@ function heatMap({title, cells, x, y, meaning}) {
                                      zindex: {signal: 'datum.isMarked ? 1 : 0'}, ...TOOLTIP}),
               mark('text', 'texts', {x: at('x', 'x', {band: 0.5}), y: at('y', 'y', {band: 0.5}), text: {field: 'text'},
                                      align: {value: 'center'}, baseline: {value: 'middle'}, fontSize: {value: 11},
-                                     fill: {signal: `datum.share > 0.67 ? 'white' : '${INK}'`}}, {interactive: false})],
+                                     fill: {signal: `datum.share > 0.64 ? 'white' : '${INK}'`}}, {interactive: false})],
     });
   };
 }
@@ -154,7 +161,7 @@ function heatMap({title, cells, x, y, meaning}) {
 function pictureGrid({title, pictures, x, y}) {
   return (width) => {
     const margin = 55 + Math.min(90, textWidth(y.names));
-    const side = Math.max(48, Math.min(112, (width - margin) / x.names.length)), inner = side * x.names.length;
+    const side = Math.max(48, Math.min(128, (width - margin) / x.names.length)), inner = side * x.names.length;
     const notes = pictures.filter((picture) => picture.note), below = notes.length > 0 ? 16 : 0;
     const height = (side + below) * y.names.length;
     const across = namedBands('x', x.names, inner, x.title), down = namedBands('y', y.names, height, y.title);

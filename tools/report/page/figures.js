@@ -5,7 +5,8 @@ const domainStyle = (name) => styled(name, DOMAINS.indexOf(name), PART_COLORS);
 const classOf = (group, label) => group.classes[label] ?? `output ${label}`;
 const timeAxis = (group) => ({title: 'Domain being learnt', lessons: group.lessons});
 const ranged = (row) => row.spread === undefined
-  ? {y: row.value, low: row.low, high: row.high} : {y: row.value, low: row.value - row.spread, high: row.value + row.spread};
+  ? {y: row.value, low: row.low, high: row.high}
+  : {y: row.value, low: row.value - row.spread, high: row.value + row.spread};
 const rowsFor = (group, measure, domain) =>
   group.measures[measure].filter((row) => group.domains[row.domain] === domain);
 
@@ -49,14 +50,15 @@ function accuracyThroughTraining(group) {
 function overlays(title, rowsOf) {
   const order = (group) => JSON.stringify(group.lessons);
   const drawn = GROUPS.filter((group) => group.lessons.length > 1 && rowsOf(group).length > 0);
-  return distinct(drawn.map(order)).map((one) => drawn.filter((group) => order(group) === one)).map((groups) => lineChart({
+  const sharing = distinct(drawn.map(order)).map((one) => drawn.filter((group) => order(group) === one));
+  return sharing.map((groups) => lineChart({
     title: title(groups[0]), series: groups.map((group) => group.style), x: timeAxis(groups[0]),
     y: {title: 'Accuracy', format: '%', floats: true},
     points: groups.flatMap((group, i) => rowsOf(group).map((row) => timePoint(group, row, i, group.label, percent)))}));
 }
 
 // Rows of the domain -1 are of all domains pooled.
-function barsByDomain(title, y, rowsOf, text) {
+function barsByDomain(title, y, text, rowsOf) {
   const groups = GROUPS.filter((group) => rowsOf(group).length > 0);
   const isPooled = groups.some((group) => rowsOf(group).some((row) => row.domain < 0));
   const names = isPooled ? [...DOMAINS, 'pooled'] : DOMAINS;
@@ -64,7 +66,8 @@ function barsByDomain(title, y, rowsOf, text) {
     const x = row.domain < 0 ? DOMAINS.length : DOMAINS.indexOf(group.domains[row.domain]);
     return {series, x, ...ranged(row), tip: `${names[x]}: ${text(row)}\n${group.label}`};
   }));
-  return bars.length > 0 && barChart({title, series: groups.map((group) => group.style), bars, x: {title: 'Domain', names}, y});
+  return bars.length > 0 &&
+    barChart({title, series: groups.map((group) => group.style), bars, x: {title: 'Domain', names}, y});
 }
 
 // A method with no buffer is a level line.
@@ -77,13 +80,16 @@ function againstBufferSize(title, measure) {
   const points = groups.flatMap((group) => (hasBuffer(group) ? [sizeOf(group)] : sizes).map((x) => ({
     series: names.indexOf(group.buffer_series), x, ...ranged(group.measures[measure][0]), dot: hasBuffer(group),
     tip: () => `${percent(group.measures[measure][0])}\n${group.label}`}))).sort((a, b) => a.x - b.x);
-  const series = names.map((name, i) => styled(name, i, PART_COLORS));
-  return lineChart({title, series, points, x: {title: 'Buffer size, in pictures'}, y: {title, format: '%', floats: true}});
+  const everyName = distinct(GROUPS.map((group) => group.buffer_series));
+  const series = names.map((name) => styled(name, everyName.indexOf(name), PART_COLORS));
+  return lineChart({title, series, points, x: {title: 'Buffer size, in pictures'},
+                    y: {title, format: '%', floats: true}});
 }
 
 function loss(group) {
   const used = distinct(group.measures.terms.map((row) => row.term)), terms = used.length > 1 ? used : [];
-  const series = [...terms.map((term, i) => styled(group.terms[term], i + 1, PART_COLORS)), {name: 'total', color: INK}];
+  const series = [...terms.map((term, i) => styled(group.terms[term], i + 1, PART_COLORS)),
+                  {name: 'total', color: INK}];
   const termPoints = (term, i) => {
     const values = new Map(group.measures.terms.filter((row) => row.term === term).map((row) => [row.at, row.value]));
     return group.measures.loss.map((row) => !values.has(row.at) ? {series: i, x: row.at}
@@ -104,7 +110,8 @@ function drifts() {
   return having('drift').map((group) => lineChart({
     title: group.label, series: [{...group.style, dash: undefined}], hasLegend: false, x: timeAxis(group),
     y: {title: 'Drift', log: true, noisy: true, domain: [ticks[0], ticks.at(-1)], ticks, format: '.0e'},
-    points: rowsOf(group).map((row) => ({...timePoint(group, row, 0, 'drift', withExtremes), low: Math.max(row.low, ticks[0])}))}));
+    points: rowsOf(group).map(
+      (row) => ({...timePoint(group, row, 0, 'drift', withExtremes), low: Math.max(row.low, ticks[0])}))}));
 }
 
 function reliability(domain) {
@@ -113,7 +120,8 @@ function reliability(domain) {
     if ((group.domains[row.domain] ?? null) !== domain) return [];
     const confidence = group.measures.bin_confidence[i], pictures = plain(group.measures.bin_pictures[i].value);
     return {series, x: confidence.value, ...ranged(row), dot: true,
-            tip: () => `${percent(row)} right, at ${hundredths(confidence.value)}% confidence\n${pictures} pictures\n${group.label}`};
+            tip: () => `${percent(row)} right, at ${hundredths(confidence.value)}% confidence\n` +
+                       `${pictures} pictures\n${group.label}`};
   }));
   const ideal = [0, 1].map((x) => ({series: groups.length, x, y: x}));
   return groups.length > 0 && lineChart({
@@ -132,7 +140,8 @@ function confusion(group, domain) {
     tip: `${classOf(group, row.label)} taken for ${classOf(group, row.predicted)}\n` +
          `${plain(row.value)} of ${plain(totals.get(row.label))} pictures`}));
   return rows.length > 0 && heatMap({
-    title: `${group.label}, on ${domain}`, cells, meaning: 'Of the class', y: {title: 'True class', names: group.classes},
+    title: `${group.label}, on ${domain}`, cells, meaning: 'Of the class',
+    y: {title: 'True class', names: group.classes},
     x: {title: 'Predicted class', names: outputs.map((output) => classOf(group, output))}});
 }
 
@@ -141,8 +150,9 @@ function memory(group) {
     title: `${group.label}, by ${title.toLowerCase()}`, stacked: true, x: {title, names}, y: {title: 'Pictures'},
     series: group.lessons.map((_, lesson) => ({...domainStyle(group.domains[group.lesson_of_domain.indexOf(lesson)]),
                                                name: group.lessons[lesson]})),
-    bars: rows.map((row) => ({series: row.entry_lesson, x: placeOf(row), y: row.value,
-                              tip: `${plain(row.value)} from ${group.lessons[row.entry_lesson]}\n${title}: ${names[placeOf(row)]}`}))});
+    bars: rows.map((row) => ({
+      series: row.entry_lesson, x: placeOf(row), y: row.value,
+      tip: `${plain(row.value)} from ${group.lessons[row.entry_lesson]}\n${title}: ${names[placeOf(row)]}`}))});
   const byEpoch = group.measures.memory_by_epoch, last = largest(byEpoch, (row) => row.entry_epoch).entry_epoch;
   const epochs = Array.from({length: Math.max(Number(group.options.epochs), last + 1)}, (_, epoch) => String(epoch));
   return [chart('Class', group.measures.memory_by_class, group.classes, (row) => row.label),

@@ -61,7 +61,8 @@ function addSection({title, note, room, choices = [], figures}) {
   const charts = () => {
     const chosen = [];
     for (const [i, menu] of menus.entries()) {
-      const options = choices[i].options(...chosen), index = Math.max(0, Math.min(menu.selectedIndex, options.length - 1));
+      const options = choices[i].options(...chosen);
+      const index = Math.max(0, Math.min(menu.selectedIndex, options.length - 1));
       menu.replaceChildren(...options.map((option, j) => new Option(option ?? 'all domains', j, false, j === index)));
       chosen.push(options[index]);
     }

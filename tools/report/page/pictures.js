@@ -7,8 +7,8 @@ const exampleClasses = (domain) =>
 const hasExamples = (domain) => exampleClasses(domain).length > 0;
 const exampleMoment = (group, example) =>
   example.lesson === group.lesson_of_domain[example.domain] ? 'just learnt' : 'at the end';
-// Small pictures are PNGs, whose pixels should show.
-const pictureOf = (example) => ({url: DATA.pictures[example.picture], smooth: DATA.pictures[example.picture].includes('jpeg;')});
+const isLarge = (url) => url.startsWith('data:image/jpeg');  // the others are so small that their pixels should show
+const pictureOf = (example) => ({url: DATA.pictures[example.picture], smooth: isLarge(DATA.pictures[example.picture])});
 
 function samplePictures() {
   const cells = new Map([...SHOWN].reverse().flatMap((group) => group.examples.map((example) => {
@@ -25,7 +25,7 @@ function samplePictures() {
 
 // A see-through picture of a map of percentages, enlarged bilinearly and only then coloured.
 function attentionPicture(map, aspect) {
-  const [height, width] = [96, Math.max(1, Math.round(96 * aspect))];
+  const [width, height] = [aspect, 1].map((side) => Math.ceil(128 * side / Math.max(aspect, 1)));
   const context = (w, h) => element('canvas', {width: w, height: h}).getContext('2d', {willReadFrequently: true});
   const small = context(map[0].length, map.length), large = context(width, height);
   const greys = Uint8ClampedArray.from(map.flat().flatMap((value) => [2.55 * value, 0, 0, 255]));
@@ -52,7 +52,8 @@ function attention(group, domain) {
   });
   return examples.length > 0 && pictureGrid({
     title: `${group.label}, on ${domain}`, pictures, y: {title: 'Network', names: moments},
-    x: {title: 'True class; the predicted one is under each picture', names: labels.map((label) => classOf(group, label))}});
+    x: {title: 'True class; the predicted one is under each picture',
+        names: labels.map((label) => classOf(group, label))}});
 }
 
 function logits(group, domain, name) {

@@ -12,8 +12,8 @@ function styled(name, index, colors) {
 }
 
 // A saved SVG is XML, which cannot hold control characters.
-const DATA = JSON.parse(document.getElementById('data').textContent,
-                        (_, value) => typeof value === 'string' ? value.replace(/[\0-\x1f\ufffe\uffff]/g, '\ufffd') : value);
+const printable = (_, value) => typeof value === 'string' ? value.replace(/[\0-\x1f\ufffe\uffff]/g, '\ufffd') : value;
+const DATA = JSON.parse(document.getElementById('data').textContent, printable);
 
 // A group is the runs that differ only in seed. Each of its measures becomes a list of rows, with the keys as fields.
 const GROUPS = DATA.groups.map((group, index) => ({
@@ -36,6 +36,7 @@ const plain = (value) => String(Number(value.toPrecision(4)));
 const withSpread = (row, format) =>
   format(row.value) + (row.spread === undefined ? '' : ` ± ${format(row.spread)}`);
 const percent = (row) => row ? `${withSpread(row, hundredths)}%` : '–';
+const change = (row) => `${row.value > 0 ? '+' : ''}${withSpread(row, hundredths)} points`;
 const duration = (seconds) => seconds < 120 ? `${seconds.toFixed(0)} s`
   : seconds < 7200 ? `${(seconds / 60).toFixed(0)} min` : `${(seconds / 3600).toFixed(1)} h`;
 
@@ -55,7 +56,8 @@ function groupTable(columns) {
       return made;
     })));
   const headings = [['Run'], ...columns].map(([heading, , className = '']) => element('th', {className}, heading));
-  return element('div', {className: 'card'}, element('table', {}, element('tbody', {}, element('tr', {}, ...headings), ...rows)));
+  const body = element('tbody', {}, element('tr', {}, ...headings), ...rows);
+  return element('div', {className: 'card'}, element('table', {}, body));
 }
 
 // The domain that has lost most since it was learnt, and the lesson in which it fell furthest.
@@ -86,7 +88,10 @@ function answer() {
     sentences.push('There is no final accuracy, since some domains could not be scored.');
   }
   const worst = largest(GROUPS.filter(worstLoss), (group) => worstLoss(group).size);
-  if (worst) sentences.push(`The largest loss${GROUPS.length > 1 ? ` is under ${worst.label}` : ''}: ${worstLoss(worst).text}.`);
+  if (worst) {
+    const whose = GROUPS.length > 1 ? ` is under ${worst.label}` : '';
+    sentences.push(`The largest loss${whose}: ${worstLoss(worst).text}.`);
+  }
   return sentences.join(' ');
 }
 
@@ -99,7 +104,7 @@ function summary() {
       ...hasSeeds ? [['Seeds', (group) => group.runs.length, 'number']] : [],
       ['Final accuracy', score('last_accuracy', percent), 'number'],
       ['Forgetting', score('forgetting', percent), 'number'],
-      ['Backward transfer', score('bwt', (row) => `${row.value > 0 ? '+' : ''}${withSpread(row, hundredths)} points`), 'number'],
+      ['Backward transfer', score('bwt', change), 'number'],
       ['Most forgotten', (group) => worstLoss(group)?.text ?? (group.measures.lost.length > 0 ? 'nothing' : '–')],
       ['Parameters', (group) => group.parameters.toLocaleString('en'), 'number'],
       ['Time', score('seconds', (row) => duration(row.value)), 'number'],
@@ -116,10 +121,11 @@ function settingsTable() {
   const spelt = (group, some) => some.filter((name) => Object.hasOwn(group.options, name))
     .map((name) => `${name}\u00a0${group.options[name]}`).join(', ');
   const shared = names.filter((name) => distinct(GROUPS.map((group) => group.options[name])).length === 1);
+  const others = names.filter((name) => !shared.includes(name));
   return [
     element('p', {}, `${GROUPS.length > 1 ? 'In all runs' : 'Options'}: ${spelt(GROUPS[0], shared)}.`),
     groupTable([
-      ...GROUPS.length > 1 ? [['Other options', (group) => spelt(group, names.filter((name) => !shared.includes(name)))]] : [],
+      ...GROUPS.length > 1 ? [['Other options', (group) => spelt(group, others)]] : [],
       ['Folders', (group) => group.runs.map((run) => `${run.folder} (seed\u00a0${run.seed})`).join(', ')],
       ['Device', (group) => distinct(group.runs.map((run) => run.device)).join('; ')],
     ]),
