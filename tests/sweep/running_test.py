@@ -183,6 +183,17 @@ class Company(SweepTest):
         for error, cause in zip(errors, ["lower --lr", "absent", "--batch-size 1"], strict=False):
             self.assertIn(cause, error)
 
+    def test_a_run_that_lacks_memory_in_company_is_tried_alone(self):
+        self.write("seeds = [0]\n[grid]\nbuffer-size = [2000000000, 8]", method="er")
+        done = self.sweep("--jobs=1", "--pack=2", "--image-size=32", status=1)
+        self.assertEqual(done.err.count("will go on alone: out of memory"), 1)
+        self.assertEqual([run["state"] for run in self.runs()], ["failed", "finished"])
+
+    def test_a_gpu_that_is_not_there_fails_each_run_with_the_cause(self):
+        self.write("seeds = [0, 1, 2, 3, 4]", device="cuda:99")
+        self.assertIn("4 at a time on cuda:99", self.sweep(status=1).err)
+        self.assertEqual(["--device cuda:99: " in run["error"] for run in self.runs()], [True] * 5)
+
 
 class Staleness(SweepTest):
     def test_only_results_of_these_options_data_weights_and_build_count(self):

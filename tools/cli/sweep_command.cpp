@@ -72,7 +72,7 @@ class SweepConsole {
     const std::vector<Settings> published = read_published(plan_.file(), plan_.rows());
     plan_.refresh();
     announce();
-    if (options_.dry_run) return estimate();
+    if (options_.dry_run) return dry_run();
     write_tables(plan_, published);
     if (options_.slurm) return submit_jobs(flags);
     if (!options_.table) {
@@ -80,7 +80,7 @@ class SweepConsole {
       train();
       write_tables(plan_, published);
     }
-    if (stop_signal() == 0) print(table_of_rows(plan_, published));
+    if (stop_signal() == 0 || plan_.is_complete()) print(table_of_rows(plan_, published));
     return finish();
   }
 
@@ -93,7 +93,8 @@ class SweepConsole {
     return {[this](const std::string& text) { notice_once(text); }, console_.load_observer().progress};
   }
 
-  void print(const Table& table) const {
+  void print(const Table& table) {
+    console_.line("");
     fmt::print("{}", table.render(options_.format));
     std::fflush(stdout);
   }
@@ -172,38 +173,21 @@ class SweepConsole {
       return 128 + stop_signal();
     }
     tell_errors([&](const Entry& entry) { return !plan_.is_trial(entry) || !entry.outcome.is_final(); });
-    fail(ErrorKind::data,
-         "the table is not complete; the same command, without --table, tries what can be tried again");
+    fail(ErrorKind::data, "the table is not complete; {} goes on with all but the runs that diverged",
+         options_.table ? "the command without --table" : "the same command");
   }
 
-  int estimate() {
-    Estimator estimator(crew().devices[0]);
+  int dry_run() {
+    const Estimate estimate = Estimate::of(plan_, crew(), [&](double done) {
+      if (console_.progress_is_due()) console_.show_progress(done, "timing a few steps of each run");
+    });
+    for (const std::string& failure : estimate.failures) console_.line(failure);
     std::map<size_t, std::string> times;
-    double total = 0;
-    bool all_would_run = all_can_start();
-    for (const Stage stage : {Stage::trials, Stage::finals}) {
-      const std::vector<const Entry*> entries = plan_.to_do(stage);
-      std::vector<double> seconds;
-      for (const Entry* entry : entries) {
-        if (console_.progress_is_due()) {
-          console_.show_progress(static_cast<double>(seconds.size()) / std::ssize(entries),
-                                 "timing a few steps of each");
-        }
-        try {
-          seconds.push_back(estimator.seconds_of(entry->job ? entry->job->settings
-                                                            : plan_.rows()[entry->row].candidates[0].settings));
-          times[entry->number] = format_duration(seconds.back());
-        } catch (const Error& error) {
-          console_.line(fmt::format("{} would fail: {}", plan_.describe(*entry), error.what()));
-          all_would_run = false;
-        }
-      }
-      total += seconds_in_all(seconds, crew());
-    }
+    for (const auto& [number, seconds] : estimate.seconds) times[number] = format_duration(seconds);
     print(table_of_runs(plan_, times));
-    console_.line(
-        fmt::format("time:    about {} for {} on this machine", format_duration(total), counted(times.size(), "run")));
-    return all_would_run ? 0 : 1;
+    console_.line(fmt::format("time:    about {} for {} on this machine", format_duration(estimate.total),
+                              counted(times.size(), "run")));
+    return all_can_start() && estimate.failures.empty() ? 0 : 1;
   }
 
   int submit_jobs(const Settings& flags) {
@@ -249,6 +233,9 @@ int run_sweep(const std::vector<std::string>& positionals, Settings settings) {
   }
   if (options.table && (options.slurm || options.dry_run)) {
     fail(ErrorKind::usage, "--table goes with neither --slurm nor --dry-run");
+  }
+  if (options.slurm && !options.dry_run && options.jobs > 0) {
+    fail(ErrorKind::usage, "--jobs is for this machine; to limit Slurm's jobs, set at-once under [slurm]");
   }
   const std::set<size_t> share = take_share(settings);
   SweepConsole console(options, read_sweep_file(positionals[0], settings), share);

@@ -17,7 +17,7 @@ void Channel::stop_sending() const { shutdown(socket(), SHUT_WR); }
 
 void Channel::send(const std::vector<std::string>& words) const {
   std::string message;
-  for (const std::string& word : words) message.append(word.c_str()).push_back('\0');
+  for (const std::string& word : words) message.append(word).push_back('\0');
   if (::send(socket(), message.data(), message.size(), MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET) {
     fail(ErrorKind::internal, "a sweep and its worker cannot talk: {}", std::strerror(errno));
   }

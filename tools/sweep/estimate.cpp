@@ -1,5 +1,6 @@
 #include "tools/sweep/estimate.h"
 
+#include "kernels/common/error.h"
 #include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {
@@ -9,7 +10,8 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-double time_run(const Settings& settings) {
+double time_run(Settings settings) {
+  settings["lr"] = "1e-6";  // so that it does not diverge
   const Clock::time_point start = Clock::now();
   const auto course = Course::start(settings, {load_dataset});
   const auto advance_while = [&](const auto& goes_on) {
@@ -27,26 +29,40 @@ double time_run(const Settings& settings) {
   return seconds_since(start) + seconds_since(warm) * (1 - done) / (done - done_when_warm);
 }
 
-}  // namespace
-
-double Estimator::seconds_of(Settings settings) {
-  settings["device"] = device_;
+// The options that bear on its time.
+Settings kind_of(Settings settings) {
   const RunOptions run(settings);
-  Settings kind = settings;
-  std::erase_if(kind, [&](const auto& setting) {
+  std::erase_if(settings, [&](const auto& setting) {
     const std::string& name = setting.first;
     return name == "seed" ||
            (run.learner.options.at(name).kind == "NUMBER" && name != "validation" && name != "test-fraction");
   });
-  if (const auto known = known_.find(kind); known != known_.end()) return known->second;
-  settings["lr"] = "1e-6";  // so that it does not diverge
-  return known_[kind] = time_run(settings);
+  return settings;
 }
 
-double seconds_in_all(std::span<const double> runs, const Crew& crew) {
-  std::vector<double> free_at(crew.devices.size());
-  for (const double seconds : runs) *std::min_element(free_at.begin(), free_at.end()) += seconds;
-  return *std::max_element(free_at.begin(), free_at.end());
+}  // namespace
+
+Estimate Estimate::of(const Plan& plan, const Crew& crew, const std::function<void(double)>& progress) {
+  Estimate estimate;
+  std::map<Settings, double> by_kind;
+  const auto count = static_cast<double>(plan.to_do(Stage::trials).size() + plan.to_do(Stage::finals).size());
+  for (const Stage stage : {Stage::trials, Stage::finals}) {
+    std::vector<double> free_at(crew.devices.size(), estimate.total);
+    for (const Entry* entry : plan.to_do(stage)) {
+      progress(static_cast<double>(estimate.seconds.size()) / count);
+      Settings settings = entry->job ? entry->job->settings : plan.rows()[entry->row].candidates[0].settings;
+      settings["device"] = crew.devices[0];
+      try {
+        const Settings kind = kind_of(settings);
+        if (!by_kind.contains(kind)) by_kind.emplace(kind, time_run(settings));
+        *std::min_element(free_at.begin(), free_at.end()) += estimate.seconds[entry->number] = by_kind.at(kind);
+      } catch (const Error& error) {
+        estimate.failures.push_back(fmt::format("{} would fail: {}", plan.describe(*entry), error.what()));
+      }
+    }
+    estimate.total = *std::max_element(free_at.begin(), free_at.end());
+  }
+  return estimate;
 }
 
 }  // namespace holdfast::sweep

@@ -5,19 +5,13 @@
 
 namespace holdfast::sweep {
 
-class Estimator {
- public:
-  explicit Estimator(std::string device) : device_(std::move(device)) {}
+struct Estimate {
+  std::map<size_t, double> seconds;  // of each run that is to be done, by Entry::number
+  std::vector<std::string> failures;
+  double total = 0;  // until the last has ended
 
-  // Runs that differ only in seed, rates and weights are timed once. Throws if the run cannot start.
-  double seconds_of(Settings settings);
-
- private:
-  std::string device_;
-  std::map<Settings, double> known_;
+  // Runs that differ only in seed, rates and weights are timed once. `progress` gets the share that is timed.
+  static Estimate of(const Plan& plan, const Crew& crew, const std::function<void(double)>& progress);
 };
-
-// Until the last has ended, if each goes in turn to the worker that is free first.
-double seconds_in_all(std::span<const double> runs, const Crew& crew);
 
 }  // namespace holdfast::sweep

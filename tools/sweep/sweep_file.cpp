@@ -18,7 +18,7 @@ namespace {
 
 using Kind = TomlNode::Kind;
 
-constexpr size_t kMostBytes = 1'000'000;
+constexpr size_t kMostBytes = 100'000;
 constexpr const char* kFlagPlace = "the command line";
 const std::vector<std::string> kKeys{"seeds", "metrics", "out", "published", "options", "grid", "tune", "slurm"};
 
