@@ -10,8 +10,8 @@ namespace {
 
 using Kind = Measure::Kind;
 
-Measure& add_measure(RunRecord& run, const std::string& name, Kind kind, std::vector<std::string> keys = {}) {
-  return run.measures.try_emplace(name, kind, std::move(keys)).first->second;
+Measure& add_measure(RunRecord& run, const std::string& name, Kind kind, const std::vector<std::string>& keys = {}) {
+  return run.measures.try_emplace(name, kind, keys).first->second;
 }
 
 void add_scores(RunRecord& run) {

@@ -8,3 +8,4 @@ target_include_directories(holdfast_analysis SYSTEM PRIVATE ${PROTOZERO_INCLUDE_
 # Bookkeeping, which is quicker to build lightly and as one file.
 target_compile_options(holdfast_analysis PRIVATE -O1)
 set_target_properties(holdfast_analysis PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(data_url.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # stb's macros stay in it

@@ -5,7 +5,7 @@
 const INK = '#1d2430', MUTED = '#5c6675', RULE = '#e4e7ec';
 const BLUES = ['#f5f9fd', '#cfe3f3', '#8cbde0', '#2f7fbc', '#08366f'];
 const FONT = 'Helvetica, Arial, sans-serif';
-const PADDING = 12;
+const PADDING = 12, LETTER = 5.8, AXIS_LABEL = 100;  // widths, in pixels
 const THEME = {
   axis: {domainColor: '#aab1bc', tickColor: '#aab1bc', tickSize: 4, gridColor: RULE,
          labelFont: FONT, labelFontSize: 11, labelColor: MUTED,
@@ -17,44 +17,53 @@ const THEME = {
 
 const indices = (list) => list.map((_, i) => i);
 const longest = (names) => names.reduce((most, name) => Math.max(most, name.length), 0);
-const textWidth = (names) => 5.8 * longest(names);
+const textWidth = (names) => LETTER * longest(names);
 const lookup = (name, range) => ({name, type: 'ordinal', domain: indices(range), range});
 const labelsFrom = (scale) => ({labels: {update: {text: {scale, field: 'value'}}}});
 const at = (scale, field, more) => ({scale, field, ...more});
 const mark = (type, data, enter, more) => ({type, from: {data}, encode: {update: enter}, ...more});
 const TOOLTIP = {tooltip: {field: 'tip'}};
 
+// Cut in the middle, since names often differ only at their end.
+function shortened(name, width) {
+  const letters = [...name], room = Math.floor(width / LETTER), kept = Math.floor((room - 1) / 2);
+  return letters.length <= room ? name : [...letters.slice(0, kept), '…', ...letters.slice(-kept)].join('');
+}
+
 function frame(title, width, height, parts) {
   return {width, height, padding: PADDING, autosize: {type: 'fit-x', contains: 'padding'}, background: 'white',
-          config: THEME, title: {text: title, limit: width - 70}, description: title, ...parts};
+          config: THEME, title: {text: shortened(title, 0.82 * (width - 70)), limit: width - 70}, description: title,
+          ...parts};
 }
 
 // A band for each name, and its axis. Labels slant, and then thin out, where they would not fit.
-function namedBands(scale, names, length, title, padding = 0) {
+function namedBands(scale, fullNames, length, title, padding = 0) {
+  const names = fullNames.map((name) => shortened(name, AXIS_LABEL));
   const room = length / names.length, across = scale === 'x';
   const slant = across && textWidth(names) > room - 4 ? {labelAngle: -40, labelAlign: 'right'} : {};
-  const every = Math.ceil(13 / room);
+  const every = Math.ceil((slant.labelAngle ? 18 : 13) / room);
   return {
     scales: [{name: scale, type: 'band', domain: indices(names), range: across ? 'width' : 'height', padding},
              lookup(`${scale}Name`, names)],
     axis: {scale, orient: across ? 'bottom' : 'left', title, ticks: false, domain: false, labelPadding: 5,
-           labelLimit: 90, values: indices(names).filter((i) => i % every === 0), encode: labelsFrom(`${scale}Name`),
+           values: indices(names).filter((i) => i % every === 0), encode: labelsFrom(`${scale}Name`),
            ...slant},
   };
 }
 
 // A series is {name, color, dash}.
 function seriesKey(series, width, isLine) {
-  const names = series.map((one) => one.name), labelLimit = Math.min(textWidth(names) + 12, width - 110);
+  const names = series.map((one) => shortened(one.name, width - 122)), widest = textWidth(names);
   const symbol = isLine
     ? {stroke: 'color', strokeDash: 'dash', symbolType: 'stroke', symbolStrokeWidth: 2.5, symbolSize: 220}
     : {fill: 'color', symbolType: 'square'};
   const entry = isLine ? 32 : 26, oneRow = names.reduce((sum, name) => sum + textWidth([name]) + entry, -12);
-  const fitting = Math.max(1, Math.floor((width - 63) / (labelLimit + entry - 12)));
+  const fitting = Math.max(1, Math.floor((width - 63) / (widest + entry)));
   return {
     scales: [lookup('color', series.map((one) => one.color)), lookup('dash', series.map((one) => one.dash ?? [1, 0])),
              lookup('series', names)],
-    legends: [{...symbol, orient: 'bottom', direction: 'horizontal', labelLimit, encode: labelsFrom('series'),
+    legends: [{...symbol, orient: 'bottom', direction: 'horizontal', labelLimit: width - 100,
+               encode: labelsFrom('series'),
                symbolLimit: 0, columns: oneRow < width - 75 ? names.length : fitting}],
   };
 }
@@ -76,7 +85,8 @@ function lineChart({title, series, points, x, y, hasLegend = true}) {
       signals: [{name: 'nearest', value: null}],
       data: [{name: 'points', values: points.map(({tip, ...point}) => point)},
              {name: 'ranges', source: 'points', transform: [{type: 'filter', expr: 'isValid(datum.low)'}]},
-             {name: 'dots', source: 'points', transform: [{type: 'filter', expr: 'datum.dot'}]},
+             {name: 'dots', source: 'points',
+              transform: [{type: 'filter', expr: points.length > 1 ? 'datum.dot' : 'true'}]},
              {name: 'shaded', values: indices(x.lessons ?? []).filter((lesson) => lesson % 2 === 1)}],
       scales: [{name: 'place', range: 'width', nice: !lessons,
                 domain: lessons ? [0, x.lessons.length] : x.domain ?? {data: 'points', field: 'x'}},
@@ -135,7 +145,7 @@ const cellOf = {x: at('x', 'x'), y: at('y', 'y'), width: {scale: 'x', band: 1}, 
 // `cells` are {x, y, share, text, isMarked, tip}; `x` and `y` are {names, title}.
 function heatMap({title, cells, x, y, meaning}) {
   return (width) => {
-    const inner = width - 55 - Math.min(90, textWidth(y.names)), side = inner / x.names.length;
+    const inner = width - 55 - Math.min(AXIS_LABEL, textWidth(y.names)), side = inner / x.names.length;
     const height = Math.min(y.names.length * Math.min(side, 90), Math.max(190, Math.min(inner, 28 * y.names.length)));
     const across = namedBands('x', x.names, inner, x.title, 0.04);
     const down = namedBands('y', y.names, height, y.title, 0.04);
@@ -160,8 +170,8 @@ function heatMap({title, cells, x, y, meaning}) {
 // `pictures` are {x, y, url, smooth, note, isWrong, tip}, drawn in order. Too many for the width make the chart wider.
 function pictureGrid({title, pictures, x, y}) {
   return (width) => {
-    const margin = 55 + Math.min(90, textWidth(y.names));
-    const side = Math.max(48, Math.min(128, (width - margin) / x.names.length)), inner = side * x.names.length;
+    const margin = 55 + Math.min(AXIS_LABEL, textWidth(y.names));
+    const side = Math.max(34, Math.min(128, (width - margin) / x.names.length)), inner = side * x.names.length;
     const notes = pictures.filter((picture) => picture.note), below = notes.length > 0 ? 16 : 0;
     const height = (side + below) * y.names.length;
     const across = namedBands('x', x.names, inner, x.title), down = namedBands('y', y.names, height, y.title);

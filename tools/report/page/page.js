@@ -43,7 +43,7 @@ async function drawFigure(figure, chart, sectionTitle) {
                                                  {renderer: 'svg', container: holder});
   if (usermeta) followPointer(view, holder, usermeta.points.filter((point) => point.tip));
   else view.tooltip((_, event, __, text) => showTip(event, text));
-  const onclick = () => saveSvg(view, `${sectionTitle} ${specification.title.text}`);
+  const onclick = () => saveSvg(view, `${sectionTitle} ${specification.description}`);
   figure.append(holder, element('button', {onclick, title: 'Save as SVG'}, 'SVG'));
   await view.runAsync();
   return view;
