@@ -19,7 +19,7 @@ from torch import Tensor
 library = ctypes.CDLL(os.environ.get("HOLDFAST_LIBRARY", "libholdfast.so.0"))
 library.holdfast_last_error.restype = ctypes.c_char_p
 library.holdfast_losses_on_cuda.argtypes = [c_int32, c_void_p, c_void_p]
-COMMON = [c_void_p, c_int32, c_int64, c_int64, c_void_p, c_void_p]  # losses, dtype, rows, columns and two inputs
+COMMON = c_void_p, c_int32, c_int64, c_int64, c_void_p, c_void_p  # losses, dtype, rows, columns and two inputs
 library.holdfast_contrastive_loss.argtypes = library.holdfast_kl_loss.argtypes = [*COMMON, c_float, c_void_p, c_void_p]
 library.holdfast_discrepancy_loss.argtypes = [*COMMON, c_void_p, c_void_p, c_void_p]
 library.holdfast_mse_loss.argtypes = [*COMMON, c_void_p, c_void_p]

@@ -34,7 +34,7 @@ Pointee* required(Pointee* pointer, std::string_view name) {
 
 // Sets *handle to a new Handle of what `make` returns, or to null if that fails.
 template <class Handle, class Make>
-holdfast_status create(Handle** handle, const Make& make) noexcept {
+holdfast_status create(Handle** handle, const Make& make) {
   return guarded([&] {
     *required(handle, "the place for the new handle") = nullptr;
     *handle = new Handle{make()};
