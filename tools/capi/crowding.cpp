@@ -1,7 +1,8 @@
 // GCC's OpenMP threads spin for milliseconds at each barrier, and on a crowded machine the thread that they wait for
 // then gets no core. The program sets GOMP_SPINCOUNT and starts again, which a library cannot do. But libgomp's manual
 // gives one other way: it spins only briefly while it has more threads than there are cores. So when the calling thread
-// has had to queue for a core, a few more are kept asleep for a while. On a machine with room, nothing changes.
+// has had to queue for a core, a few more are kept asleep for a while. So they are at first, before it can be
+// known. After that, on a machine with room, nothing changes.
 #include "tools/capi/crowding.h"
 
 #include <omp.h>
@@ -18,7 +19,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kLookEvery(20), kCrowdedFor(2000);
+constexpr std::chrono::milliseconds kLookEvery(20), kCrowdedFor(2000), kPresumedFor(250);
 constexpr int64_t kLeastWaitNanoseconds = 2'000'000;  // waking up takes less, and another thread's turn more
 
 std::atomic<Clock::time_point> crowded_until;
@@ -52,8 +53,11 @@ void spin_less_if_crowded(int threads) {
   const Clock::time_point now = Clock::now();
   if (now - looked_at < kLookEvery) return;
   looked_at = now;
-  if (!had_to_queue()) return;
-  crowded_until = now + kCrowdedFor;
+  if (had_to_queue()) {
+    crowded_until = now + kCrowdedFor;
+  } else if (Clock::time_point never; !crowded_until.compare_exchange_strong(never, now + kPresumedFor)) {
+    return;
+  }
   if (!has_sleepers.exchange(true)) std::thread(keep_sleepers, std::max(omp_get_num_procs() - threads, 0) + 2).detach();
 }
 
