@@ -1,8 +1,7 @@
 // GCC's OpenMP threads spin for milliseconds at each barrier, and on a crowded machine the thread that they wait for
 // then gets no core. The program sets GOMP_SPINCOUNT and starts again, which a library cannot do. But libgomp's manual
 // gives one other way: it spins only briefly while it has more threads than there are cores. So when the calling thread
-// has had to queue for a core, a few more are kept asleep for a while. So they are at first, before it can be
-// known. After that, on a machine with room, nothing changes.
+// has had to queue for a core, a few more are kept asleep for a while; also at first, before that can be known.
 #include "tools/capi/crowding.h"
 
 #include <omp.h>
