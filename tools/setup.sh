@@ -12,7 +12,7 @@ shift
 # shellcheck disable=SC2206
 packages=(g++ cmake ninja-build python3 doctest-dev libcli11-dev libdnnl-dev libexif-dev libfmt-dev libjpeg-dev
   libmatio-dev libstb-dev libtiff-dev libtomlplusplus-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
-  curl unzip ${HOLDFAST_MORE_PACKAGES:-})
+  libjs-vega libprotozero-dev curl unzip ${HOLDFAST_MORE_PACKAGES:-})
 
 if command -v dpkg-query >/dev/null; then
   missing=()

@@ -21,6 +21,7 @@ ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& net
   labels_.resize(capacity);
   domains_.resize(capacity, kUnused);
   epochs_.resize(capacity);
+  versions_.resize(capacity);
   columns_.resize(capacity, context.outputs());
   context.set_memory(*this);
 }
@@ -65,6 +66,7 @@ void ReplaySlots::write_pictures(std::span<const int32_t> slots, const Batch& ba
     labels_[slots[i]] = labels[i];
     domains_[slots[i]] = context_.position().domain;
     epochs_[slots[i]] = context_.position().epoch;
+    ++versions_[slots[i]];
   }
 }
 

@@ -36,11 +36,14 @@ class ReplaySlots {
   std::span<const int32_t> labels() const { return labels_; }
   std::span<const int32_t> domains() const { return domains_; }
   std::span<const int32_t> epochs() const { return epochs_; }
+  // It changes whenever the slot's picture does, and is not saved.
+  uint32_t version(int32_t slot) const { return versions_[slot]; }
 
  private:
   Context& context_;
   std::vector<int32_t> labels_, domains_, epochs_;
   std::vector<int32_t> columns_;  // how many outputs there were when its logits were stored
+  std::vector<uint32_t> versions_;
   Buffer pixels_, z1_, z2_;
 };
 

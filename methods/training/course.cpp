@@ -54,11 +54,20 @@ void TrainOptions::declare(OptionList& list) {
   list.add_switch("tensorboard", tensorboard, "write TensorBoard's event files");
 }
 
+DataRequest TrainOptions::request_for(const LearnerConfig& config) const {
+  DataRequest request = data;
+  request.seed = config.seed;
+  request.threads = config.runtime.threads;
+  if (config.preset != nullptr) request.benchmark = config.preset->name;
+  if (config.blueprint.architecture.stem == Stem::imagenet) request.largest_side = 224;
+  return request;
+}
+
 Course::Course(const Settings& settings, History history, Surroundings surroundings)
     : observer_(std::move(surroundings.observer)),
       config_(
           settings, [&](OptionList& list) { options_.declare(list); }, surroundings.registry),
-      curriculum_(std::move(history), data_request(), std::move(surroundings.load), observer_.loading) {}
+      curriculum_(std::move(history), options_.request_for(config_), std::move(surroundings.load), observer_.loading) {}
 
 std::unique_ptr<Course> Course::start(const Settings& settings, Surroundings surroundings) {
   std::unique_ptr<Course> course(new Course(settings, {}, std::move(surroundings)));
@@ -71,9 +80,8 @@ std::unique_ptr<Course> Course::start(const Settings& settings, Surroundings sur
   config.read_initial_weights();
   course->open_device();
 
-  DataRequest request = course->data_request();
-  if (config.preset != nullptr) request.benchmark = config.preset->name;
-  course->curriculum_.add(request, course->options_.together || config.method.options->joins_domains);
+  course->curriculum_.add(course->options_.request_for(config),
+                          course->options_.together || config.method.options->joins_domains);
   course->make_learner(config.settle(course->curriculum_.lessons(), course->observer_.notice));
   course->announce();
   return course;
@@ -106,10 +114,10 @@ std::unique_ptr<Course> Course::extend(const Checkpoint& checkpoint, Settings ch
          course->config_.method_name);
   }
   course->open_device();
-  DataRequest request = course->data_request();
+  DataRequest request = course->options_.request_for(course->config_);
   // A preset reads its own files in its own way, and no others.
-  if (std::error_code absent; std::filesystem::equivalent(request.source, history.origins[0].request.source, absent)) {
-    request.benchmark = history.origins[0].request.benchmark;
+  if (std::error_code absent; !std::filesystem::equivalent(request.source, history.origins[0].request.source, absent)) {
+    request.benchmark.clear();
   }
   course->curriculum_.add(request, course->options_.together);
   if (!old_data.empty()) {
@@ -137,14 +145,6 @@ void Course::open_device() {
   }
   config_.runtime.device = runtime_->device().info().name;
   config_.options.set("precision", name_of(runtime_->dtype()));
-}
-
-DataRequest Course::data_request() const {
-  DataRequest request = options_.data;
-  request.seed = config_.seed;
-  request.threads = config_.runtime.threads;
-  if (config_.blueprint.architecture.stem == Stem::imagenet) request.largest_side = 224;
-  return request;
 }
 
 void Course::make_learner(Blueprint blueprint) {

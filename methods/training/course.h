@@ -22,6 +22,8 @@ struct TrainOptions {
   double checkpoint_seconds = 0;
 
   void declare(OptionList& list);
+  // `data`, completed from the Learner's options once those have read any initial weights.
+  DataRequest request_for(const LearnerConfig& config) const;
 };
 
 // The options that may be given to a run that goes on, and to one that learns more. The latter also takes `old-data`.
@@ -94,7 +96,6 @@ class Course {
   Course(const Settings& settings, History history, Surroundings surroundings);
 
   void open_device();
-  DataRequest data_request() const;
   void make_learner(Blueprint blueprint);
   void load(const Checkpoint& checkpoint);
   void announce();

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -22,6 +23,8 @@ namespace fs = std::filesystem;
        folder.string(), shell_word(folder));
 }
 
+constexpr std::array kMainFiles{kStepsFileName, kResultsFileName, kModelFileName, kCheckpointFileName};
+
 // Relative to the folder, with the checkpoint last.
 std::vector<fs::path> files_of_run(const fs::path& folder) {
   std::vector<fs::path> names;
@@ -31,7 +34,7 @@ std::vector<fs::path> files_of_run(const fs::path& folder) {
       if (entry.is_regular_file()) names.push_back(inner / entry.path().filename());
     }
   }
-  for (const char* name : {kStepsFileName, kResultsFileName, kModelFileName, kCheckpointFileName}) {
+  for (const char* name : kMainFiles) {
     if (fs::exists(folder / name, absent)) names.emplace_back(name);
   }
   return names;
@@ -52,9 +55,11 @@ void remove_partial_files(const fs::path& folder) {
 }  // namespace
 
 bool RunFolder::holds_run(const fs::path& folder) {
-  const std::vector<fs::path> names = files_of_run(folder);
   // An empty steps.csv is only the lock of a run that never got as far as its first checkpoint.
-  return std::any_of(names.begin(), names.end(), [&](const fs::path& name) { return !fs::is_empty(folder / name); });
+  return std::any_of(kMainFiles.begin(), kMainFiles.end(), [&](const char* name) {
+    std::error_code absent;
+    return !fs::is_empty(folder / name, absent) && !absent;
+  });
 }
 
 void RunFolder::require_unused(const fs::path& folder) {
@@ -92,10 +97,10 @@ RunFolder::~RunFolder() {
 
 void RunFolder::clear() {
   if (saving_.valid()) std::exchange(saving_, {}).wait();
-  logs_.clear();
-  const std::vector<fs::path> names = files_of_run(folder_);
   std::error_code ignored;
-  for (auto name = names.rbegin(); name != names.rend(); ++name) fs::remove(folder_ / *name, ignored);
+  for (auto name = kMainFiles.rbegin(); name != kMainFiles.rend(); ++name) fs::remove(folder_ / *name, ignored);
+  for (const auto& [name, log] : logs_) fs::remove(folder_ / name, ignored);
+  logs_.clear();
 }
 
 void RunFolder::copy_from(const fs::path& other) {

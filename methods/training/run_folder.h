@@ -34,7 +34,7 @@ class RunFolder {
   void go_on_from(const Checkpoint& checkpoint) { log_bytes_ = checkpoint.log_bytes; }
   // Replaces this run's files by those of another.
   void copy_from(const std::filesystem::path& other);
-  // Removes them, and no others.
+  // Removes the four main files and the open logs.
   void clear();
 
   // Names are relative to the folder. Besides the four files, a run keeps to analysis/ and tensorboard/.

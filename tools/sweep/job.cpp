@@ -35,11 +35,7 @@ uint64_t digest_of_splits(const Dataset& data) {
 Dataset load_data_of(const Settings& settings, const LoadObserver& observer) {
   RunOptions run(settings);
   run.learner.read_initial_weights();
-  DataRequest request = run.train.data;
-  request.threads = run.learner.runtime.threads;
-  if (run.learner.preset != nullptr) request.benchmark = run.learner.preset->name;
-  if (run.learner.blueprint.architecture.stem == Stem::imagenet) request.largest_side = 224;
-  return load_dataset(request, observer);
+  return load_dataset(run.train.request_for(run.learner), observer);
 }
 
 }  // namespace

@@ -6,15 +6,8 @@ namespace holdfast {
 namespace {
 
 constexpr size_t kFixedPictures = 50;
-constexpr int64_t kFingerprintSize = 4, kMostPending = 64;
+constexpr int64_t kMostPending = 64;
 constexpr MemoryPurpose kDriftPurpose{"measuring drift", "lower --buffer-size, or leave out --analyze"};
-
-// Of each row: its squared distance from the one kept at its place, which it then replaces.
-Tensor replace_rows(const Buffer& kept, const Tensor& places, const Tensor& rows) {
-  const Tensor change = rows - take_rows(rows.step().tensor(kept), places);
-  put_rows(rows.step().tensor(kept), places, rows);
-  return sum_each_row(change * change);
-}
 
 }  // namespace
 
@@ -30,19 +23,10 @@ DriftMeter::DriftMeter(Course& course, std::function<void(const Drift&)> take)
   const ImageSize size = learner_.context().data().size;
   const int64_t chunks = ceil_div(slot_count_, Inference::batch_rows(device.info(), network.architecture(), size));
   if (chunks > 0) chunk_rows_ = ceil_div(slot_count_, chunks);
-  was_filled_.resize(chunks * chunk_rows_);
+  versions_.resize(chunks * chunk_rows_);
 
-  const auto floats = [&](int64_t rows, int64_t columns) {
-    return Buffer(device, {rows, columns}, DType::f32, kDriftPurpose);
-  };
-  features_ = floats(std::ssize(was_filled_), network.feature_count());
-  fingerprints_ = floats(std::ssize(was_filled_), kFingerprintSize);
-  sums_ = floats(kMostPending, 2);
-  projection_ = floats(kFingerprintSize, int64_t{size.width} * size.height * device.info().image_channels);
-  std::vector<float> weights(projection_.shape().size());
-  Random random(0, "fingerprint");
-  for (float& weight : weights) weight = random.uniform(-1, 1);
-  projection_.upload(std::as_bytes(std::span(weights)));
+  features_ = Buffer(device, {std::ssize(versions_), network.feature_count()}, DType::f32, kDriftPurpose);
+  sums_ = Buffer(device, {kMostPending, 1}, DType::f32, kDriftPurpose);
 }
 
 void DriftMeter::copy_fixed_pictures(Curriculum& curriculum) {
@@ -60,8 +44,11 @@ void DriftMeter::copy_fixed_pictures(Curriculum& curriculum) {
   if (!pixels->empty()) fixed_store_.emplace(learner_.context().device(), fixed_);
 }
 
-bool DriftMeter::is_filled(int64_t slot) const {
-  return slot < slot_count_ && (memory_ == nullptr || memory_->domains()[slot] != ReplaySlots::kUnused);
+std::optional<uint32_t> DriftMeter::version_in(int64_t slot) const {
+  if (slot >= slot_count_) return std::nullopt;
+  if (memory_ == nullptr) return 0;
+  if (memory_->domains()[slot] == ReplaySlots::kUnused) return std::nullopt;
+  return memory_->version(static_cast<int32_t>(slot));
 }
 
 void DriftMeter::before_batch() {
@@ -70,8 +57,8 @@ void DriftMeter::before_batch() {
 }
 
 void DriftMeter::after_batch() {
-  pass(/*compare=*/true);
   pending_.push_back({.step = learner_.position().steps - 1, .lesson = learner_.position().domain});
+  pass(/*compare=*/true);
   if (std::ssize(pending_) == kMostPending) collect();
 }
 
@@ -83,10 +70,10 @@ void DriftMeter::lesson_done() {
 void DriftMeter::pass(bool compare) {
   for (int64_t first = 0; first < slot_count_; first += chunk_rows_) {
     bool has_pictures = false;
-    for (int64_t slot = first; slot < first + chunk_rows_; ++slot) has_pictures |= is_filled(slot);
+    for (int64_t slot = first; slot < first + chunk_rows_; ++slot) has_pictures |= version_in(slot).has_value();
     if (has_pictures) pass_over_chunk(first, compare);
   }
-  for (int64_t slot = 0; slot < slot_count_; ++slot) was_filled_[slot] = is_filled(slot);
+  for (int64_t slot = 0; slot < slot_count_; ++slot) versions_[slot] = version_in(slot);
 }
 
 void DriftMeter::pass_over_chunk(int64_t first_slot, bool compare) {
@@ -96,22 +83,22 @@ void DriftMeter::pass_over_chunk(int64_t first_slot, bool compare) {
   for (int64_t i = 0; i < chunk_rows_; ++i) slots[i] = static_cast<int32_t>(std::min(first_slot + i, slot_count_ - 1));
   const Tensor images = memory_ != nullptr ? context.pipeline().unaugmented(memory_->read(step, "drift", slots))
                                            : context.pipeline().unaugmented(fixed_store_->batch(step, slots));
-  const Tensor fingerprints = matmul(cast(images, DType::f32).reshape({chunk_rows_, images.shape().row_size()}),
-                                     step.tensor(projection_), {.b = true});
   const auto [out] = learner_.method().working().forward(Statistics::running, images);
 
   const Tensor places = step.input<int32_t>(chunk_rows_, [&](int64_t i) { return first_slot + i; });
-  const Tensor overwritten = is_positive(replace_rows(fingerprints_, places, fingerprints));
-  const Tensor squares = replace_rows(features_, places, out.features);
   if (compare) {
-    const Tensor filled = step.input<float>(
-        chunk_rows_, [&](int64_t i) { return was_filled_[first_slot + i] && is_filled(first_slot + i); });
-    const Tensor counts = filled.reshape({chunk_rows_, 1}) * (-1 * overwritten + 1);
-    const Tensor more = concat({sum(counts * squares).reshape({1}), sum(counts).reshape({1})}).reshape({1, 2});
-    const Tensor row = step.input<int32_t>(1, [&](int64_t) { return pending_.size(); });
-    const Tensor total = take_rows(step.tensor(sums_), row) + more;
+    const Tensor is_same_picture = step.input<float>(chunk_rows_, [&](int64_t i) {
+      const bool same = versions_[first_slot + i] && versions_[first_slot + i] == version_in(first_slot + i);
+      pending_.back().pictures += same ? 1 : 0;
+      return same;
+    });
+    const Tensor change =
+        (out.features - take_rows(step.tensor(features_), places)) * is_same_picture.reshape({chunk_rows_, 1});
+    const Tensor row = step.input<int32_t>(1, [&](int64_t) { return pending_.size() - 1; });
+    const Tensor total = take_rows(step.tensor(sums_), row) + sum(change * change);
     put_rows(step.tensor(sums_), row, total);
   }
+  put_rows(step.tensor(features_), places, out.features);
   context.executor().submit();
 }
 
@@ -120,8 +107,7 @@ void DriftMeter::collect() {
   const double channels = 8.0 * learner_.method().working().architecture().width;  // without the padding
   for (size_t i = 0; i < pending_.size(); ++i) {
     Drift& drift = pending_[i];
-    drift.pictures = static_cast<int64_t>(sums[2 * i + 1]);
-    drift.mean_square = sums[2 * i] / (sums[2 * i + 1] * channels);
+    drift.mean_square = sums[i] / (static_cast<double>(drift.pictures) * channels);
     if (drift.pictures > 0) take_(drift);
   }
   pending_.clear();

@@ -28,8 +28,9 @@ class DriftMeter final : public Watcher {
 
  private:
   void copy_fixed_pictures(Curriculum& curriculum);
-  bool is_filled(int64_t slot) const;
-  // Records the pictures' features now and, with `compare`, adds their changes to the next row of sums_.
+  // Of the picture that is in the slot now, if there is one.
+  std::optional<uint32_t> version_in(int64_t slot) const;
+  // Records the pictures' features now and, with `compare`, adds their changes to the last of pending_.
   void pass(bool compare);
   void pass_over_chunk(int64_t first_slot, bool compare);
   void collect();
@@ -41,11 +42,10 @@ class DriftMeter final : public Watcher {
   std::optional<PictureStore> fixed_store_;
   int64_t slot_count_ = 0, chunk_rows_ = 1;
 
-  bool is_current_ = false;  // the next three are of the network and the pictures as they are now
-  std::vector<bool> was_filled_;
-  Buffer features_, fingerprints_;
-  Buffer projection_;  // from a picture to its fingerprint, which shows whether a slot was overwritten
-  Buffer sums_;        // for each of pending_: the squared changes, and how many pictures they are of
+  bool is_current_ = false;  // the next two are of the network and the pictures as they are now
+  std::vector<std::optional<uint32_t>> versions_;
+  Buffer features_;
+  Buffer sums_;  // for each of pending_: the sum of the squared changes
   std::vector<Drift> pending_;
 };
 
