@@ -1,6 +1,8 @@
 // A sequence of image domains, decoded and held on the host as bytes.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -12,6 +14,12 @@ struct ImageSize {
   int width = 0, height = 0;
 
   int64_t bytes() const { return int64_t{3} * width * height; }
+  // In proportion, so that no side is longer than this.
+  ImageSize shrunk_to(int largest_side) const {
+    const double scale = std::min(1.0, static_cast<double>(largest_side) / std::max(width, height));
+    const auto shrink = [&](int length) { return std::max(1, static_cast<int>(std::lround(length * scale))); };
+    return {shrink(width), shrink(height)};
+  }
   bool operator==(const ImageSize&) const = default;
 };
 

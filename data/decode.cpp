@@ -201,9 +201,7 @@ ImageSize choose_size(const Listing& listing, const DataRequest& request) {
     return int64_t{size.width} * common.height == int64_t{size.height} * common.width;
   };
   if (4 * std::count_if(all.begin(), all.end(), same_shape) < 3 * std::ssize(all)) common = {side, side};
-  const double scale = std::min(1.0, static_cast<double>(request.largest_side) / side);
-  const auto shrink = [&](int length) { return std::max(1, static_cast<int>(std::lround(length * scale))); };
-  return {shrink(common.width), shrink(common.height)};
+  return common.shrunk_to(request.largest_side);
 }
 
 Decoded decode_samples(const Listing& listing, ImageSize size, const DataRequest& request,

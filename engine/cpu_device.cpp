@@ -2,6 +2,7 @@
 
 #include "engine/device.h"
 #include "kernels/cpu/cpu.h"
+#include "kernels/cpu/crowding.h"
 
 namespace holdfast {
 namespace {
@@ -27,6 +28,7 @@ class CpuDevice final : public Device {
   void fill(void* to, uint8_t byte, size_t bytes) override { std::memset(to, byte, bytes); }
   size_t prepare(const KernelType& type, const void* kernel) override { return type.cpu.prepare(cpu_, kernel); }
   void run(const KernelType& type, const void* kernel, std::byte* workspace) override {
+    kernels::spin_less_if_crowded(cpu_.threads());
     cpu_.workspace = workspace;
     type.cpu.run(cpu_, kernel);
   }

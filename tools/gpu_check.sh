@@ -26,7 +26,7 @@ pack=$PWD/gpu-pack
 holdfast=$pack/bin/holdfast
 
 make_pack() {
-  local programs=(holdfast test_device test_cudnn_plans) given=()
+  local programs=(holdfast test_device test_cudnn_plans test_capi_cuda) given=()
   # oneDNN is 40 MB that a GPU does not need. An old-style run path also serves the libraries' own dependencies.
   # shellcheck disable=SC2016
   tools/setup.sh build-pack -DHOLDFAST_CUDA=ON -DHOLDFAST_ONEDNN=OFF "-DCMAKE_CUDA_ARCHITECTURES=${CUDAARCHS:-90}" \
@@ -64,6 +64,7 @@ stage_machine() {
 
 stage_tests() {
   for layer in kernels engine methods; do item "$layer" 120 "$pack/bin/test_device" "--source-file=*/tests/$layer/*"; done
+  item c-api 30 "$pack/bin/test_capi_cuda"
   item plans 90 "$pack/bin/test_cudnn_plans" gpu # its log has the card's properties as cuDNN sees them
 }
 
@@ -138,7 +139,6 @@ run_stages() {
   mkdir -p "$results"
   [[ ! -e $pack/given.tar.xz ]] || tar --extract --file "$pack/given.tar.xz" -C "$scratch"
   export HOLDFAST_TEST_DEVICE=cuda HOLDFAST_TESTS_DIR=$PWD/tests PYTHONUNBUFFERED=1
-  export GOMP_SPINCOUNT=10000 # so that the program does not restart itself under a profiler
   # PyTorch's own cuDNN and cuBLAS, so that both sides use the same.
   local packages
   packages=$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia

@@ -10,7 +10,7 @@ HOLDFAST_MORE_PACKAGES="clang-format clang-tidy libboost-context-dev libomp-dev 
 
 tracked() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
-echo "clang-format" && tracked '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
+echo "clang-format" && tracked '*.h' '*.c' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
 echo "shellcheck" && tracked '*.sh' .ci/run | xargs shellcheck
 echo "ruff" && .venv/bin/ruff check --quiet && .venv/bin/ruff format --quiet --check
 echo "mypy" && tracked '*.py' ':!tests/' | xargs .venv/bin/mypy --no-error-summary

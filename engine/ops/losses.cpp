@@ -3,6 +3,7 @@
 #include "engine/emit.h"
 #include "engine/ops/plain.h"
 #include "kernels/common/error.h"
+#include "kernels/losses/limits.h"
 #include "kernels/losses/pairs.h"
 #include "kernels/losses/rows.h"
 
@@ -20,14 +21,9 @@ Tensor gradient_of(const Tensor& loss, const Tensor& z) {
 }
 
 kernels::LogitsShape logits_shape(const char* op, const Tensor& z, int64_t most_rows) {
-  constexpr int64_t kMaxColumns = kernels::LogitsShape::kMaxColumns;
   z.require_rank(op, 2);
   if (z.dtype() != DType::bf16) z.require_dtype(op, DType::f32);
-  if (z.rows() > most_rows) fail(ErrorKind::usage, "{} takes at most {} rows, not {}", op, most_rows, z.rows());
-  if (z.shape()[1] < 1 || z.shape()[1] > kMaxColumns) {
-    fail(ErrorKind::usage, "{} takes 1 to {} columns, not {}", op, kMaxColumns, z.shape()[1]);
-  }
-  return {z.dtype(), static_cast<int>(z.rows()), z.shape()[1]};
+  return kernels::checked_logits(op, z.dtype(), z.rows(), most_rows, z.shape()[1]);
 }
 
 kernels::LogitsShape pairs_shape(const char* op, const Tensor& z, PairForm form) {
@@ -43,16 +39,9 @@ void require_like(const char* op, const Tensor& other, const Tensor& z) {
   other.require_dtype(op, z.dtype());
 }
 
-float checked_temperature(const char* op, double temperature) {
-  if (!(temperature >= 1e-6 && temperature <= 1e6)) {
-    fail(ErrorKind::usage, "{} takes a temperature from 1e-6 to 1e6, not {}", op, temperature);
-  }
-  return static_cast<float>(temperature);
-}
-
 template <class Kernel, class... Constants>
 Tensor row_loss(const char* op, const Tensor& z, const Tensor& target, Constants... constants) {
-  const kernels::LogitsShape shape = logits_shape(op, z, int64_t{1} << 30);
+  const kernels::LogitsShape shape = logits_shape(op, z, kernels::kMaxRowLossRows);
   Step& step = z.step();
   if constexpr (std::is_same_v<Kernel, kernels::CrossEntropy>) {
     target.require_shape(op, {z.rows()});
@@ -72,7 +61,7 @@ Tensor cross_entropy(const Tensor& z, const Tensor& labels) {
 }
 
 Tensor logit_kl(const Tensor& z, const Tensor& target, double temperature) {
-  return row_loss<kernels::LogitKl>("logit_kl", z, target, checked_temperature("logit_kl", temperature));
+  return row_loss<kernels::LogitKl>("logit_kl", z, target, kernels::checked_temperature("logit_kl", temperature));
 }
 
 Tensor logit_mse(const Tensor& z, const Tensor& target) { return row_loss<kernels::LogitMse>("logit_mse", z, target); }
@@ -83,7 +72,7 @@ Tensor logit_row_norm(const Tensor& z, const Tensor& target) {
 
 Tensor supcon(const Tensor& z, const Tensor& labels, double temperature, double scale, PairForm form) {
   const kernels::LogitsShape shape = pairs_shape("supcon", z, form);
-  const float inverse_temperature = 1 / checked_temperature("supcon", temperature);
+  const float inverse_temperature = 1 / kernels::checked_temperature("supcon", temperature);
   if (labels.exists()) labels.require_shape("supcon", {z.rows()});
   Step& step = z.step();
   if (z.rows() < 2) return full(step, {}, 0);

@@ -12,7 +12,7 @@
 namespace holdfast {
 namespace {
 
-constexpr const char *kFormatKey = "holdfast_checkpoint", *kFormat = "1", *kChecksumKey = "checksum";
+constexpr const char *kFormatKey = "holdfast_checkpoint", *kFormat = "1";
 constexpr const char* kRecordName = "record";  // a tensor, since a header's size is limited
 
 std::string checksum_of(const TensorFile& file) {

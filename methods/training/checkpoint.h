@@ -8,6 +8,7 @@
 namespace holdfast {
 
 constexpr const char* kCheckpointFileName = "checkpoint.safetensors";
+constexpr const char* kChecksumKey = "checksum";  // in its metadata
 
 struct Checkpoint {
   History history;

@@ -1,6 +1,5 @@
 #include "tools/capi/domains.h"
 
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -98,12 +97,6 @@ class ClassTable {
   std::map<std::string, int32_t> indices_;
 };
 
-ImageSize shrunk(ImageSize size, int largest_side) {
-  const double scale = std::min(1.0, static_cast<double>(largest_side) / std::max(size.width, size.height));
-  const auto shrink = [&](int length) { return std::max(1, static_cast<int>(std::lround(length * scale))); };
-  return {shrink(size.width), shrink(size.height)};
-}
-
 Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& request) {
   Dataset data;
   ClassTable classes(request.classes);
@@ -115,7 +108,7 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
     for_each_picture(describe_picture(domains[0], domains[0].train), 0, 1, 1,
                      [&](int64_t i) { common = measure(domains[0].train.pictures[i]); });
   }
-  data.size = common ? shrunk(*common, request.largest_side) : *request.image_size;
+  data.size = common ? common->shrunk_to(request.largest_side) : *request.image_size;
   const auto pixels = allocate_host(data.rows() * data.size.bytes(), {"the pictures", "lower --image-size"});
   data.pixels = pixels;
 

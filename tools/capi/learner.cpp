@@ -5,7 +5,6 @@
 #include "methods/training/model_file.h"
 #include "methods/training/run_log.h"
 #include "tools/capi/boundary.h"
-#include "tools/capi/crowding.h"
 #include "tools/capi/domains.h"
 #include "tools/capi/predictor.h"
 #include "tools/capi/run_image.h"
@@ -135,7 +134,6 @@ struct holdfast_learner {
     course->add_watcher(std::move(watcher));
 
     while (true) {
-      spin_less_if_crowded(course->learner().context().device().info().threads);
       course->advance();
       if (course->results().is_finished()) break;
       if (callback == nullptr) continue;

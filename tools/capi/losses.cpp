@@ -1,10 +1,10 @@
 // The loss kernels on the caller's pointers. They go straight to the device: there is no step to describe or plan.
 #include "engine/emit.h"
 #include "engine/runtime.h"
+#include "kernels/losses/limits.h"
 #include "kernels/losses/pairs.h"
 #include "kernels/losses/rows.h"
 #include "tools/capi/boundary.h"
-#include "tools/capi/crowding.h"
 
 using namespace holdfast;
 using namespace holdfast::capi;
@@ -24,14 +24,13 @@ struct holdfast_losses {
       workspaces.push_back(device->allocate(bytes, {"a loss's scratch memory", "give it fewer rows"}));
       workspace_bytes = bytes;
     }
-    spin_less_if_crowded(device->info().threads);
     device->run(kKernelType<Kernel>, &kernel, workspaces.back().get());
   }
 };
 
 namespace {
 
-constexpr int64_t kMaxRows = int64_t{1} << 30;
+constexpr const char* kOp = "this loss";
 
 struct Matrix {
   const char* name;
@@ -43,15 +42,10 @@ class Call {
  public:
   Call(holdfast_losses* losses, int32_t dtype, int64_t rows, int64_t most_rows, int64_t columns, float* loss)
       : losses_(*required(losses, "losses")), loss_(required(loss, "loss")) {
-    constexpr int64_t kMaxColumns = kernels::LogitsShape::kMaxColumns;
     if (dtype != HOLDFAST_FP32 && dtype != HOLDFAST_BF16) {
       fail(ErrorKind::usage, "dtype is {}, not HOLDFAST_FP32 or HOLDFAST_BF16", dtype);
     }
-    if (rows < 0 || rows > most_rows || columns < 1 || columns > kMaxColumns) {
-      fail(ErrorKind::usage, "this loss takes 0 to {} rows of 1 to {} columns, not {} of {}", most_rows, kMaxColumns,
-           rows, columns);
-    }
-    shape = {dtype == HOLDFAST_BF16 ? DType::bf16 : DType::f32, static_cast<int>(rows), columns};
+    shape = kernels::checked_logits(kOp, dtype == HOLDFAST_BF16 ? DType::bf16 : DType::f32, rows, most_rows, columns);
   }
 
   // With fewer than `least_rows`, the loss and the gradients are 0.
@@ -89,13 +83,6 @@ class Call {
   float* loss_;
 };
 
-float checked(float temperature) {
-  if (!(temperature >= 1e-6f && temperature <= 1e6f)) {
-    fail(ErrorKind::usage, "the temperature is {}, not from 1e-6 to 1e6", temperature);
-  }
-  return temperature;
-}
-
 }  // namespace
 
 holdfast_status holdfast_losses_on_cpu(int32_t threads, holdfast_losses** losses) {
@@ -120,8 +107,9 @@ holdfast_status holdfast_contrastive_loss(holdfast_losses* losses, int32_t dtype
   return guarded([&] {
     const Call call(losses, dtype, rows, kernels::kMaxPairRows, columns, loss);
     if (rows > 0) required(labels, "labels");
-    call.run(kernels::Supcon{{call.shape, {z}, {dz}, loss}, labels, 1 / checked(temperature), 1}, 2, {{"z", z}},
-             {{"dz", dz}});
+    call.run(
+        kernels::Supcon{{call.shape, {z}, {dz}, loss}, labels, 1 / kernels::checked_temperature(kOp, temperature), 1},
+        2, {{"z", z}}, {{"dz", dz}});
   });
 }
 
@@ -137,8 +125,8 @@ holdfast_status holdfast_discrepancy_loss(holdfast_losses* losses, int32_t dtype
 holdfast_status holdfast_kl_loss(holdfast_losses* losses, int32_t dtype, int64_t rows, int64_t columns, const void* z,
                                  const void* target, float temperature, float* loss, void* dz) {
   return guarded([&] {
-    const Call call(losses, dtype, rows, kMaxRows, columns, loss);
-    call.run(kernels::LogitKl{{call.shape, z, loss, dz}, target, checked(temperature)}, 1,
+    const Call call(losses, dtype, rows, kernels::kMaxRowLossRows, columns, loss);
+    call.run(kernels::LogitKl{{call.shape, z, loss, dz}, target, kernels::checked_temperature(kOp, temperature)}, 1,
              {{"z", z}, {"target", target}}, {{"dz", dz}});
   });
 }
@@ -146,7 +134,7 @@ holdfast_status holdfast_kl_loss(holdfast_losses* losses, int32_t dtype, int64_t
 holdfast_status holdfast_mse_loss(holdfast_losses* losses, int32_t dtype, int64_t rows, int64_t columns, const void* z,
                                   const void* target, float* loss, void* dz) {
   return guarded([&] {
-    const Call call(losses, dtype, rows, kMaxRows, columns, loss);
+    const Call call(losses, dtype, rows, kernels::kMaxRowLossRows, columns, loss);
     call.run(kernels::LogitMse{{call.shape, z, loss, dz}, target}, 1, {{"z", z}, {"target", target}}, {{"dz", dz}});
   });
 }

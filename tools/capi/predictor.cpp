@@ -4,7 +4,6 @@
 
 #include "methods/training/prediction/predictor.h"
 #include "tools/capi/boundary.h"
-#include "tools/capi/crowding.h"
 #include "tools/capi/pictures.h"
 
 using namespace holdfast;
@@ -36,7 +35,6 @@ holdfast_status create_predictor(holdfast_options options, holdfast_predictor** 
   return create(predictor, [&] {
     const RuntimeOptions runtime = runtime_options(settings_of(options));
     const TensorFile model = read();
-    spin_less_if_crowded(runtime.threads);
     return holdfast_predictor(model, runtime);
   });
 }
@@ -79,7 +77,6 @@ holdfast_status holdfast_predict(const holdfast_predictor* predictor, const hold
 
     for (int64_t first = 0; first < count; first += chunk) {
       const int64_t rows = std::min(chunk, count - first);
-      spin_less_if_crowded(predictor->threads);
       for_each_picture("picture", first, first + rows, predictor->threads, [&](int64_t i) {
         check_picture(pictures[i]);
         write_picture(pictures[i], size, pixels.get() + (i - first) * size.bytes());

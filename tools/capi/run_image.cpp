@@ -10,8 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kChecksumKey = "checksum";
-
 // Empty if the folder has no checkpoint.
 std::string checksum_in(const fs::path& folder) {
   const fs::path file = folder / kCheckpointFileName;

@@ -1,7 +1,5 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 #include <csignal>
 
@@ -62,16 +60,6 @@ int run_command(const CLI::App& app, const Command& command) {
   return command.run(positionals, settings);
 }
 
-// OpenMP's threads spin for milliseconds at each barrier. On a machine where anything else is running, the thread that
-// they wait for then gets no core, and a step takes many times as long. GCC's runtime reads the limit only while it is
-// being loaded, so the program sets it and starts again, which takes about 4 ms. This count is about 0.2 ms: longer
-// than it takes to wake a thread, or each sleeper would put the others to sleep in turn.
-void limit_spinning(char** argv) {
-  if (std::getenv("GOMP_SPINCOUNT") != nullptr || std::getenv("OMP_WAIT_POLICY") != nullptr) return;
-  setenv("GOMP_SPINCOUNT", "10000", 0);
-  execv(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv);  // if this fails, go on as we are
-}
-
 int run(int argc, char** argv) {
   const std::vector commands{
       train_command(),        resume_command(),        learn_command(),         eval_command(),
@@ -115,7 +103,6 @@ int main(int argc, char** argv) {
   const auto report = [](const char* message) {
     std::fprintf(stderr, "holdfast: %s\n", cli::printable(message).c_str());
   };
-  cli::limit_spinning(argv);
   std::signal(SIGXFSZ, SIG_IGN);  // so that a file-size limit is an error with a message, like a full disk
   try {
     const int status = cli::run(argc, argv);
