@@ -9,7 +9,7 @@ namespace holdfast::kernels {
 constexpr int kMaxRowLossRows = 1 << 30;
 
 inline LogitsShape checked_logits(const char* op, DType dtype, int64_t rows, int64_t most_rows, int64_t columns) {
-  if (rows < 0 || rows > most_rows) fail(ErrorKind::usage, "{} takes at most {} rows, not {}", op, most_rows, rows);
+  if (rows < 0 || rows > most_rows) fail(ErrorKind::usage, "{} takes 0 to {} rows, not {}", op, most_rows, rows);
   if (columns < 1 || columns > LogitsShape::kMaxColumns) {
     fail(ErrorKind::usage, "{} takes 1 to {} columns, not {}", op, LogitsShape::kMaxColumns, columns);
   }

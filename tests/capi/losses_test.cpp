@@ -37,8 +37,8 @@ TEST_CASE_FIXTURE(OnCpu, "a loss refuses bad arguments, and writes nothing") {
   constexpr int kFp32 = HOLDFAST_FP32;
   CHECK_REFUSED(holdfast_mse_loss(nullptr, kFp32, 3, 2, z, other, &loss, dz), "losses is null");
   CHECK_REFUSED(holdfast_mse_loss(losses, 0, 3, 2, z, other, &loss, dz), "dtype is 0");
-  CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, -3, 2, z, other, &loss, dz), "not -3 of 2");
-  CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, 3, 0, z, other, &loss, dz), "not 3 of 0");
+  CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, -3, 2, z, other, &loss, dz), "rows, not -3");
+  CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, 3, 0, z, other, &loss, dz), "columns, not 0");
   CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, 3, 2, z, nullptr, &loss, dz), "target is null");
   CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, 3, 2, z, other, nullptr, dz), "loss is null");
   CHECK_REFUSED(holdfast_mse_loss(losses, kFp32, 3, 2, z, other, &loss, nullptr), "dz is null");

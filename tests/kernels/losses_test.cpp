@@ -251,7 +251,7 @@ TEST_CASE("a loss refuses what is past its limits") {
   Runtime runtime = isolating_runtime();
   Step& step = runtime.executor().begin();
   const Tensor tall = step.temporary({65537, 2}), z = tall.slice({0, 4097});
-  CHECK_THROWS_WITH_AS(discrepancy(tall, tall), "discrepancy takes at most 65536 rows, not 65537", Error);
+  CHECK_THROWS_WITH_AS(discrepancy(tall, tall), "discrepancy takes 0 to 65536 rows, not 65537", Error);
   CHECK_THROWS_WITH_AS(supcon(z, {}, 1, 1, PairForm::small),
                        "the small form of supcon takes at most 4096 rows, not 4097", Error);
   CHECK_THROWS_WITH_AS(supcon(z, {}, 0), "supcon takes a temperature from 1e-6 to 1e6, not 0", Error);
