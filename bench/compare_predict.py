@@ -12,6 +12,7 @@ from pathlib import Path
 
 import onnxruntime
 import torch
+import torch._inductor.config
 from PIL import Image
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -81,7 +82,12 @@ def pytorch_side(network: nn.Module, pixels: Tensor, compiled: bool) -> Side:
     def predict() -> Tensor:
         return folded(pixels.permute(0, 3, 1, 2) / 255)
 
-    return torch.compile(predict, fullgraph=True, options={"freezing": True}) if compiled else predict
+    if not compiled:
+        return predict
+    frozen: Side = torch.compile(predict, fullgraph=True)
+    with torch._inductor.config.patch(freezing=True):  # as an option of compile(), it comes too late for the weights
+        frozen()
+    return frozen
 
 
 def median_ms(work: Callable[[], object], seconds: float) -> float:
