@@ -51,10 +51,13 @@ foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
                       ENVIRONMENT HOLDFAST_TEST_DEVICE=${device})
   endforeach()
 endforeach()
+set_tests_properties(methods.cuda PROPERTIES COST 1000)  # on the launcher it is the longest, and should start first
 
 if(HOLDFAST_CUDA STREQUAL "ON_CPU")
   holdfast_test_program(launcher SOURCES cuda_on_cpu/launcher_test.cpp USES holdfast_engine)
   target_include_directories(test_launcher PRIVATE cuda_on_cpu/include)
+  holdfast_add_test(moving COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/moving_test.py
+                    ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)
 elseif(HOLDFAST_HAS_CUDA)
   add_executable(test_cudnn_plans kernels/cudnn_plans_test.cpp)
   target_link_libraries(test_cudnn_plans PRIVATE holdfast_test_settings holdfast_kernels)

@@ -15,7 +15,7 @@
 #   rival       DARE's step beside PyTorch's fastest rows
 #   train       the demo, in bf16 and fp32
 #   traces      if check.py and golden/ were packed: its reference runs
-#   resume      likewise: killed and resumed against unbroken, and a run that moves to the CPU and back
+#   resume      likewise: killed and resumed against unbroken
 #   learn       likewise: domains added later against one go
 #   real        if its data sets were packed too: its runs on real pictures
 #
@@ -65,6 +65,7 @@ stage_machine() {
 stage_tests() {
   for layer in kernels engine methods; do item "$layer" 120 "$pack/bin/test_device" "--source-file=*/tests/$layer/*"; done
   item c-api 30 "$pack/bin/test_capi_cuda"
+  item moving 60 env HOLDFAST="$holdfast" python3 tests/tools/moving_test.py
   item plans 90 "$pack/bin/test_cudnn_plans" gpu # its log has the card's properties as cuDNN sees them
 }
 
@@ -116,10 +117,6 @@ stage_traces() { lines=30 item traces 450 python3 "$scratch/check.py" "$holdfast
 
 stage_resume() {
   lines=20 item resume 400 python3 "$scratch/check.py" "$holdfast" resume --device cuda
-  local run=$scratch/moving tiny=(--data tests/golden/tiny --domains)
-  item on-gpu 20 "$holdfast" train "${tiny[@]}" d0 --out "$run" --device cuda --method dare++ --width 8 --epochs 3
-  item on-cpu 20 "$holdfast" learn "$run" "${tiny[@]}" d1 --device cpu
-  item on-gpu-again 20 "$holdfast" learn "$run" "${tiny[@]}" d2 --device cuda
 }
 
 stage_learn() { lines=20 item learn 450 python3 "$scratch/check.py" "$holdfast" learn --device cuda; }

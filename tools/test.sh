@@ -7,6 +7,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+left_out=()
 if [[ ${1:-} == interop ]]; then
   HOLDFAST_MORE_PACKAGES="chromium munge python3-venv slurm-client slurmctld slurmd" tools/setup.sh build
   cmake --build build --parallel "$(nproc)" --target holdfast holdfast_shared
@@ -18,6 +19,8 @@ if [[ ${1:-} == interop ]]; then
 elif [[ ${1:-} == launcher ]]; then
   shift
   folder=build-launcher
+  # Long runs, which under the sanitizers take minutes to reach no kernel that the others miss.
+  left_out=(--exclude-regex 'methods.cpu-|example.method|report.analyze|sweep.running')
   HOLDFAST_MORE_PACKAGES="libboost-context-dev ${HOLDFAST_MORE_PACKAGES:-}" \
     tools/setup.sh $folder -DHOLDFAST_CUDA=ON_CPU -DHOLDFAST_SANITIZE=ON "$@"
 else
@@ -25,4 +28,4 @@ else
   tools/setup.sh $folder "$@"
 fi
 cmake --build $folder --parallel "$(nproc)"
-ctest --test-dir $folder --parallel "$(nproc)" --output-on-failure --no-tests=error
+ctest --test-dir $folder --parallel "$(nproc)" --output-on-failure --no-tests=error "${left_out[@]}"

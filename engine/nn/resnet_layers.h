@@ -22,8 +22,9 @@ std::vector<ConvLayer> layers_of(const Architecture& architecture);
 
 // The output of each of the four stages. With i an index into layers_of():
 //
-//   convolve(i, map)        a term: that layer's BatchNorm of its convolution. Term{map} is a plain map, and Term{}
-//   none rectify(term, term)     a map: the ReLU of their sum pool(map)               the max-pool
+//   convolve(i, map)      a term: that layer's BatchNorm of its convolution
+//   rectify(term, term)   a map: the ReLU of their sum. Term{map} is a plain map, and Term{} is none
+//   pool(map)             the max-pool
 template <class Map, class Convolve, class Rectify, class Pool>
 std::array<Map, 4> run_stages(Stem stem, const Map& images, const Convolve& convolve, const Rectify& rectify,
                               const Pool& pool) {

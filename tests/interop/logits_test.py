@@ -48,7 +48,7 @@ def from_torchvision(run, pixels):
         return network(torch.from_numpy(pixels).permute(0, 3, 1, 2)).numpy()
 
 
-WAYS = [from_command_line, from_onnxruntime, from_torchvision]  # each is held to all the others
+WAYS = [from_command_line, from_onnxruntime, from_torchvision]  # capi_test.py holds the C API to the first
 
 
 class Logits(unittest.TestCase):

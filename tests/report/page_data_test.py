@@ -93,7 +93,7 @@ class Folders(ReportTest):
         self.assertEqual((joint["lessons"], values_of(joint, "last_accuracy")), (["all domains"], [0.6]))
 
     def test_runs_stopped_in_their_first_domain_or_in_learn(self):
-        self.stop_early("--domains", "d0", "--analyze")
+        self.stop_early("--domains", "d0", "--analyze", "--epochs", 100)
         (group,) = self.groups(self.out)
         self.assertEqual((group["label"], group["lessons_learnt"]), ("dare++, unfinished", 0))
         self.assertLess(rows_of(group, "loss")[-1]["at"], 1)

@@ -67,7 +67,7 @@ class Timeline {
   void extend(double lesson, double share) {
     if (!has(lesson) || !(share < 1)) return;
     Span& span = spans_[static_cast<size_t>(lesson)];
-    span.last = span.first + (span.last - span.first) / share;
+    span.last = span.first + (span.last + 1 - span.first) / share - 1;
   }
 
   // NaN for a lesson that the run does not have.
