@@ -16,7 +16,7 @@ holdfast_library(course
   SOURCES training/checkpoint.cpp training/config.cpp training/course.cpp training/curriculum.cpp
           training/data_options.cpp training/digest.cpp training/history.cpp training/inference.cpp
           training/learner.cpp training/metrics.cpp training/model_file.cpp training/presets.cpp training/results.cpp
-          training/run_folder.cpp training/run_log.cpp
+          training/run_folder.cpp training/run_log.cpp training/train_options.cpp
   USES holdfast_methods
   PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(holdfast_course SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -9,25 +9,10 @@
 #include <chrono>
 
 #include "methods/training/checkpoint.h"
-#include "methods/training/config.h"
 #include "methods/training/curriculum.h"
+#include "methods/training/train_options.h"
 
 namespace holdfast {
-
-// A run's options, besides those of its Learner.
-struct TrainOptions {
-  DataRequest data;
-  std::string out;
-  bool together = false, analyze = false, tensorboard = false;
-  double checkpoint_seconds = 0;
-
-  void declare(OptionList& list);
-  // `data`, completed from the Learner's options once those have read any initial weights.
-  DataRequest request_for(const LearnerConfig& config) const;
-};
-
-// The options that may be given to a run that goes on, and to one that learns more. The latter also takes `old-data`.
-extern const std::vector<std::string> kResumeOptions, kLearnOptions;
 
 struct Progress {
   std::string_view domain, stage;

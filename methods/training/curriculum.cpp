@@ -128,9 +128,14 @@ void Curriculum::take_tests_from(const DataRequest& request) {
   DataRequest scoring = completed(request);
   scoring.only_scores = true;
   scoring.adds_classes = false;
-  const Dataset data = load_(scoring, observer_);
   const auto earlier = std::span(history_.origins).first(history_.first_of_latest_data);
   const auto names = std::span(history_.results.domains).first(earlier.size());
+  Dataset data = load_(scoring, observer_);
+  if (data.domains.size() == 1 && earlier.size() == 1 && data.domains[0].name != earlier[0].name) {
+    scoring.domains = {earlier[0].name};  // the name decides which pictures are held back
+    scoring.may_be_renamed = true;
+    data = load_(scoring, {});
+  }
   bool found_one = false;
   for (const Domain& domain : data.domains) {
     const uint64_t digest = digest_of(data, rows_to_score(data, domain, earlier));
@@ -157,7 +162,7 @@ void Curriculum::for_each_test(Learner& learner, const TestVisitor& visit) {
     const Origin& origin = history_.origins[domain];
     DataRequest request = completed(origin.request);
     request.domains = {origin.name};
-    request.only_scores = true;
+    request.only_scores = request.may_be_renamed = true;
     Dataset data;
     std::vector<int32_t> rows;
     try {

@@ -120,9 +120,9 @@ void RunFolder::copy_from(const fs::path& other) {
   }
 }
 
-RunLog& RunFolder::log(const std::string& name, std::string header) {
+RunLog& RunFolder::log(const std::string& name, const std::string& header) {
   finish_saving();
-  return logs_.try_emplace(name, folder_ / name, log_bytes_[name], std::move(header)).first->second;
+  return logs_.try_emplace(name, folder_ / name, log_bytes_[name], header).first->second;
 }
 
 void RunFolder::finish_saving() {

@@ -38,7 +38,7 @@ class RunFolder {
   void clear();
 
   // Names are relative to the folder. Besides the four files, a run keeps to analysis/ and tensorboard/.
-  RunLog& log(const std::string& name, std::string header = {});
+  RunLog& log(const std::string& name, const std::string& header = {});
   void replace_at_next_save(const std::string& name, std::string bytes) { files_[name] = std::move(bytes); }
 
   // Starts writing, on another thread. The next of these three calls throws if that failed.

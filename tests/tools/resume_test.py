@@ -150,13 +150,13 @@ class Resume(GoingOn):
 
     def test_the_checkpoint_alone_goes_on_where_run_and_data_moved_together(self):
         self.out = self.folder / "project/runs/a"
-        self.stop_early("--data", self.data_of("project/data", "d0"))
+        self.stop_early("--data", self.data_of("project/data", "d0"), "--epochs", 100)
         self.out = (self.folder / "project").rename(self.folder / "elsewhere") / "runs/a"
         (self.out / "steps.csv").write_text("step")
         self.assert_fails(["resume", self.out], 1, "steps.csv", "shorter")
         (self.out / "steps.csv").unlink()
         self.succeed("resume", self.out)
-        self.assertEqual(self.steps()[-1]["step"], "89")
+        self.assertEqual(self.steps()[-1]["step"], "299")
 
     def test_a_run_of_each_format_goes_on_as_it_did_when_it_was_written(self):
         for stored in FORMATS.glob("*/run"):
@@ -207,13 +207,23 @@ class Learn(GoingOn):
             self.assertEqual(results_of(self.folder / name)["accuracy_matrix"][1:], matrix[1:])
             self.assert_same_run(self.folder / name, self.folder / "unbroken")
 
+    def test_a_lone_domain_with_no_split_is_known_under_another_name(self):
+        camera = shutil.copytree(TINY / "d0/train", self.folder / "camera")
+        self.stop_early("--data", camera, "--epochs", 150)
+        camera = camera.rename(self.folder / "renamed")
+        self.succeed("resume", self.out, "--data", camera)
+        camera = camera.rename(self.folder / "renamed again")
+        done = self.succeed("learn", self.out, "--data", TINY / "d1", "--old-data", camera, "--epochs", 1)
+        self.assertNotIn("other pictures", done.stderr)
+        self.assertEqual(results_of(self.out)["test_counts"], [4, 8])
+
     def test_a_stopped_learn_resumes(self):
         self.train(*LONG, "--domains", "d0,d1")
-        process = self.start("learn", self.out, "--data", TINY)
+        process = self.start("learn", self.out, "--data", TINY, "--checkpoint-every", 0.001)
         process.kill()
         self.assertEqual(process.wait(), -signal.SIGKILL)
         self.assert_fails(["learn", self.out, "--data", TINY], 2, "resume")
-        self.succeed("resume", self.out)
+        self.succeed("resume", self.out, "--checkpoint-every", 0)
         self.assert_same_run(self.out, self.unbroken(*LONG))
 
     def test_a_domain_is_learnt_again_only_when_it_is_named(self):
