@@ -19,19 +19,21 @@ namespace holdfast::kernels {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using std::chrono::nanoseconds;
 
-constexpr std::chrono::milliseconds kLookEvery(10), kCrowdedFor(500);
-constexpr int64_t kLeastWaitNanoseconds = 2'000'000;  // waking up takes less, and another thread's turn more
+constexpr nanoseconds kLookEvery(10'000'000), kLongestCrowding(1'000'000'000);
+constexpr nanoseconds kLeastWait(2'000'000);  // waking up takes less, and another thread's turn more
 
 std::atomic<Clock::time_point> crowded_until;
 std::atomic<bool> has_sleepers;
 
-// Whether, since it last asked, this thread has queued for a quarter as long as it has run; or that cannot be known.
-bool had_to_queue() {
+// How long this thread has queued since it last asked, if that is a quarter as long as it has run; else zero.
+nanoseconds time_queued() {
   std::array<char, 64> text{};  // a steady step allocates nothing
   const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
   const bool is_known = read(file, text.data(), text.size() - 1) > 0;
   close(file);
+  if (!is_known) return kLongestCrowding;  // the cheaper mistake
 
   struct Nanoseconds {
     int64_t running = 0, queuing = 0;
@@ -40,8 +42,8 @@ bool had_to_queue() {
   const Nanoseconds before = so_far;
   char* next = nullptr;
   so_far = {std::strtoll(text.data(), &next, 10), std::strtoll(next, nullptr, 10)};
-  return !is_known ||
-         so_far.queuing - before.queuing > std::max((so_far.running - before.running) / 4, kLeastWaitNanoseconds);
+  const nanoseconds running(so_far.running - before.running), queuing(so_far.queuing - before.queuing);
+  return queuing > std::max(running / 4, kLeastWait) ? queuing : nanoseconds::zero();
 }
 
 // A thread's team lives, asleep, until that thread ends.
@@ -61,8 +63,10 @@ void spin_less_if_crowded(int threads) {
   const Clock::time_point now = Clock::now();
   if (now - looked_at < kLookEvery) return;
   looked_at = now;
-  if (!had_to_queue()) return;
-  crowded_until = now + kCrowdedFor;
+  const nanoseconds queued = time_queued();
+  if (queued == nanoseconds::zero()) return;
+  // In proportion, so that a moment's company, such as a checkpoint's writer, costs only a moment.
+  crowded_until = std::min(std::max(crowded_until.load(), now) + 4 * queued, now + kLongestCrowding);
   if (!has_sleepers.exchange(true)) std::thread(keep_sleepers, std::max(omp_get_num_procs() - threads, 0) + 2).detach();
 }
 
