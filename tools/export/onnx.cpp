@@ -1,10 +1,9 @@
 #include "tools/export/onnx.h"
 
-#include <fstream>
-
 #include "kernels/common/error.h"
 #include "kernels/common/files.h"
 #include "methods/training/prediction/predictor.h"
+#include "tools/common/own_file.h"
 #include "tools/export/onnx_graph.h"
 
 namespace holdfast {
@@ -63,11 +62,7 @@ bool may_replace(const std::filesystem::path& path) {
   std::error_code unreadable;  // writing will say why
   if (!std::filesystem::exists(std::filesystem::symlink_status(path, unreadable))) return true;
   if (!std::filesystem::is_regular_file(path, unreadable)) return false;
-  if (std::filesystem::file_size(path, unreadable) == 0) return true;
-  const std::string signature = OnnxGraph::signature();
-  std::string start(signature.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == signature;
+  return std::filesystem::file_size(path, unreadable) == 0 || file_starts_with(path, OnnxGraph::signature());
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "tools/report/report.h"
 
-#include <fstream>
 #include <set>
 #include <thread>
 
@@ -8,6 +7,7 @@
 #include "data/parallel.h"
 #include "kernels/common/error.h"
 #include "kernels/common/files.h"
+#include "tools/common/own_file.h"
 #include "tools/report/page_data.h"
 #include "tools/report/stored_results.h"
 
@@ -26,11 +26,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kOpening = "<!DOCTYPE html><!-- holdfast report -->", kDataMark = "{{data}}";
 
-bool is_report(const fs::path& file) {
-  std::string opening(kOpening.size(), '\0');
-  return fs::is_regular_file(file) && std::ifstream(file).read(opening.data(), std::ssize(opening)) &&
-         opening == kOpening;
-}
+bool is_report(const fs::path& file) { return fs::is_regular_file(file) && file_starts_with(file, kOpening); }
 
 // The depth is bounded, since the folder may be a data set, or a home.
 void add_runs(const fs::path& folder, std::vector<fs::path>& runs, int levels_left = 3) {
