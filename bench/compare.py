@@ -13,9 +13,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from rival.program import Failure, Holdfast, run_script
-from rival.remote import Remote
-from rival.workload import CPU_ROWS, CUDA_ROWS, EVALUATION, MODES, OPTIONS, Row, Timing, Workload
+from peer.program import Failure, Holdfast, run_script
+from peer.remote import Remote
+from peer.workload import CPU_ROWS, CUDA_ROWS, EVALUATION, MODES, OPTIONS, Row, Timing, Workload
 
 # Between them these rows use all of the rival's arithmetic: each form of BatchNorm, SGD and the stem.
 PARITY_ROWS = ("reference", "eager", "eager+batched", "compile+batched+padded")
@@ -45,7 +45,7 @@ class Rival:
     def __init__(self, work: Workload, row: Row, stages: Sequence[str], timeout: float) -> None:
         self.stages = stages
         self.result = Result(str(row))
-        self.remote = Remote("rival.runner:Runner", work, row, stages, timeout=timeout)
+        self.remote = Remote("peer.runner:Runner", work, row, stages, timeout=timeout)
 
     @contextmanager
     def surviving(self) -> Iterator[None]:
@@ -77,7 +77,7 @@ def say(message: str) -> None:
 
 
 def check_parity(holdfast: Holdfast, work: Workload) -> dict[str, dict[str, float]]:
-    with closing(Remote("rival.parity:Parity", holdfast, work, timeout=holdfast.timeout)) as parity:
+    with closing(Remote("peer.parity:Parity", holdfast, work, timeout=holdfast.timeout)) as parity:
         errors = {name: parity.call("errors", Row.parse(name)) for name in PARITY_ROWS}
     for name, row_errors in errors.items():
         say(f"holdfast against {name}: " + ", ".join(f"{what} {error:.1e}" for what, error in row_errors.items()))

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from compare import Result, hopeless, positive, ranked, say
-from rival.program import Holdfast, run_script
-from rival.remote import Remote
-from rival.workload import Timing
+from peer.program import Holdfast, run_script
+from peer.remote import Remote
+from peer.workload import Timing
 
 Line = dict[str, Any]
 STAGE = "loss"
@@ -33,7 +33,7 @@ def measure(holdfast: Holdfast, case: Line, args: argparse.Namespace) -> tuple[l
     ours = {"auto": Result("holdfast"), "plain": Result("holdfast, plain ops")}
     options = {"kernel": case["kernel"], "dtype": case["dtype"], **case["axes"]}
     with closing(
-        Remote("rival.loss_runner:LossRunner", case, args.device, args.threads, timeout=args.timeout)
+        Remote("peer.loss_runner:LossRunner", case, args.device, args.threads, timeout=args.timeout)
     ) as rival:
         theirs = [Result(name, rival.call("version")) for name in rival.call("names")]
         for row in theirs:

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torchvision.models import resnet18
 
-from rival.program import Failure, Holdfast, run_script
+from peer.program import Failure, Holdfast, run_script
 
 CLASSES = 10
 HOLDFAST_RGB = 1

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/device.h"
-#include "kernels/common/pack.h"
+#include "engine/core/device.h"
+#include "kernels/base/pack.h"
 
 namespace holdfast::bench {
 

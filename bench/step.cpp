@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 
 #include "bench/dry_h100.h"
-#include "kernels/common/error.h"
-#include "kernels/common/threads.h"
-#include "methods/training/config.h"
-#include "methods/training/data_options.h"
-#include "methods/training/learner.h"
+#include "kernels/backend/host/threads.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/config.h"
+#include "methods/trainer/data_options.h"
+#include "methods/trainer/learner.h"
 
 namespace holdfast::bench {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "bench/timing.h"
 #include "data/dataset.h"
-#include "engine/options.h"
-#include "engine/program.h"
+#include "engine/core/options.h"
+#include "engine/core/program.h"
 
 namespace holdfast::bench {
 

@@ -1,9 +1,13 @@
+# Batches on a device.
+holdfast_library(batches SOURCES loader/image_pipeline.cpp loader/image_store.cpp loader/shape_filter.cpp
+                 USES holdfast_data holdfast_engine)
+
 # The host side of data sets. Debian packages: libstb-dev, libdeflate-dev, libexif-dev, libutf8proc-dev, libxxhash-dev,
 # zlib1g-dev; optional: libjpeg-dev, libwebp-dev, libtiff-dev, libmatio-dev.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-set(without_files digest.cpp downloads.cpp holdout.cpp picture/pixels.cpp picture/resize.cpp)
+set(without_files scenario/digest.cpp datasets/downloads.cpp scenario/holdout.cpp codecs/pixels.cpp codecs/resize.cpp)
 if(HOLDFAST_MINIMAL)
-  holdfast_library(data SOURCES ${without_files} USES holdfast_common)
+  holdfast_library(data SOURCES ${without_files} USES holdfast_host)
   target_include_directories(holdfast_data SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
   return()
 endif()
@@ -17,13 +21,15 @@ find_package(ZLIB REQUIRED)
 
 holdfast_library(data
   SOURCES ${without_files}
-          arrange.cpp cache.cpp checks.cpp decode.cpp demo.cpp files.cpp listing.cpp load.cpp names.cpp summary.cpp
-          benchmarks/benchmarks.cpp benchmarks/cifar.cpp benchmarks/digits.cpp benchmarks/effects.cpp benchmarks/idx.cpp
-          benchmarks/mat.cpp benchmarks/pacs.cpp benchmarks/records.cpp benchmarks/search.cpp benchmarks/stl10.cpp
-          layouts/arrays.cpp layouts/csv.cpp layouts/folder_tree.cpp layouts/folders.cpp lease.cpp
-          layouts/layouts.cpp layouts/listed.cpp layouts/lists.cpp layouts/manifest.cpp layouts/npy.cpp layouts/text.cpp
-          picture/exif.cpp picture/inflate.cpp picture/picture.cpp picture/png.cpp picture/pnm.cpp picture/stb.cpp
-  USES holdfast_common
+          codecs/exif.cpp codecs/image.cpp codecs/inflate.cpp codecs/png.cpp codecs/pnm.cpp codecs/stb.cpp
+          datasets/benchmarks.cpp datasets/cifar.cpp datasets/demo.cpp datasets/digits.cpp datasets/effects.cpp
+          datasets/idx.cpp datasets/mat.cpp datasets/pacs.cpp datasets/records.cpp datasets/search.cpp datasets/stl10.cpp
+          loader/cache.cpp loader/decode.cpp loader/lease.cpp loader/load.cpp loader/summary.cpp
+          readers/arrays.cpp readers/csv.cpp readers/files.cpp readers/folder_tree.cpp readers/folders.cpp
+          readers/layouts.cpp readers/listed.cpp readers/listing.cpp readers/lists.cpp readers/manifest.cpp
+          readers/names.cpp readers/npy.cpp readers/text.cpp
+          scenario/arrange.cpp scenario/checks.cpp
+  USES holdfast_host
   PRIVATE ${DEFLATE_LIBRARY} ${EXIF_LIBRARY} ${UTF8PROC_LIBRARY} ${ZLIB_LIBRARIES} ${CMAKE_DL_LIBS})
 target_include_directories(holdfast_data SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZLIB_INCLUDE_DIRS})
 
@@ -33,10 +39,10 @@ if(JPEG_FOUND)
   set(CMAKE_REQUIRED_INCLUDES ${JPEG_INCLUDE_DIRS})
   check_cxx_symbol_exists(JCS_ALPHA_EXTENSIONS "cstdio;jpeglib.h" JPEG_IS_TURBO)
   set(jpeg_name $<IF:$<BOOL:${JPEG_IS_TURBO}>,libjpeg-turbo,libjpeg>)
-  target_sources(holdfast_data PRIVATE picture/jpeg.cpp)
+  target_sources(holdfast_data PRIVATE codecs/jpeg.cpp)
   target_include_directories(holdfast_data SYSTEM PRIVATE ${JPEG_INCLUDE_DIRS})
   target_link_libraries(holdfast_data PRIVATE ${JPEG_LIBRARIES})
-  set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_LIBJPEG="${jpeg_name}")
+  set_property(SOURCE codecs/image.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_LIBJPEG="${jpeg_name}")
 else()
   message(WARNING "libjpeg was not found, so this build will refuse JPEG files; install libjpeg-dev")
 endif()
@@ -45,18 +51,18 @@ find_path(WEBP_INCLUDE_DIR webp/demux.h)
 find_library(WEBP_LIBRARY webp)
 find_library(WEBP_DEMUX_LIBRARY webpdemux)
 if(WEBP_INCLUDE_DIR AND WEBP_LIBRARY AND WEBP_DEMUX_LIBRARY)
-  target_sources(holdfast_data PRIVATE picture/webp.cpp)
+  target_sources(holdfast_data PRIVATE codecs/webp.cpp)
   target_include_directories(holdfast_data SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
   target_link_libraries(holdfast_data PRIVATE ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY})
-  set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_WEBP)
+  set_property(SOURCE codecs/image.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_WEBP)
 endif()
 
 find_package(TIFF 4.5 QUIET)  # the first version whose error handlers are not global
 if(TIFF_FOUND)
-  target_sources(holdfast_data PRIVATE picture/tiff.cpp)
+  target_sources(holdfast_data PRIVATE codecs/tiff.cpp)
   target_include_directories(holdfast_data SYSTEM PRIVATE ${TIFF_INCLUDE_DIRS})
   target_link_libraries(holdfast_data PRIVATE ${TIFF_LIBRARIES})
-  set_property(SOURCE picture/picture.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_TIFF)
+  set_property(SOURCE codecs/image.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_TIFF)
 endif()
 
 find_path(MATIO_INCLUDE_DIR matio.h)
@@ -65,5 +71,5 @@ if(MATIO_INCLUDE_DIR AND MATIO_LIBRARY)  # not linked, but loaded by its version
   file(REAL_PATH ${MATIO_LIBRARY} matio_file)
   string(REGEX MATCH "libmatio\\.so\\.[0-9]+" matio_name ${matio_file})
   target_include_directories(holdfast_data SYSTEM PRIVATE ${MATIO_INCLUDE_DIR})
-  set_property(SOURCE benchmarks/mat.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_MATIO="${matio_name}")
+  set_property(SOURCE datasets/mat.cpp APPEND PROPERTY COMPILE_DEFINITIONS HOLDFAST_MATIO="${matio_name}")
 endif()

@@ -1,14 +1,19 @@
 holdfast_library(engine
-  SOURCES autograd.cpp buffer.cpp cpu_device.cpp $<IF:$<BOOL:${HOLDFAST_HAS_CUDA}>,cuda_device.cpp,no_cuda_device.cpp>
-          executor.cpp options.cpp planner.cpp program.cpp runtime.cpp step.cpp sum.cpp tensor.cpp tensor_file.cpp
-          schedule.cpp
-          nn/folded_resnet.cpp nn/optimizer.cpp nn/parameters.cpp nn/resnet.cpp
-          ops/flat.cpp ops/folded.cpp ops/image.cpp ops/losses.cpp ops/plain.cpp
+  SOURCES autograd/sum.cpp autograd/tape.cpp
+          core/buffer.cpp core/cpu_device.cpp core/executor.cpp core/options.cpp core/planner.cpp core/program.cpp
+          core/runtime.cpp core/schedule.cpp core/step.cpp core/tensor.cpp
+          $<IF:$<BOOL:${HOLDFAST_HAS_CUDA}>,core/cuda_device.cpp,core/no_cuda_device.cpp>
+          infer/folded_resnet.cpp
+          io/process.cpp io/tensor_file.cpp
+          models/resnet.cpp
+          nn/parameters.cpp
+          ops/folded.cpp ops/gradient_ops.cpp ops/image.cpp ops/losses.cpp ops/math.cpp
+          optim/optimizer.cpp
   USES holdfast_kernels
   PRIVATE nlohmann_json::nlohmann_json)
 
 if(NOT HOLDFAST_MINIMAL)
-  set(checks checks/against_cpu.cpp checks/arrays.cpp checks/network_cases.cpp checks/plain_cases.cpp checks/values.cpp)
+  set(checks checks/against_cpu.cpp checks/arrays.cpp checks/network_cases.cpp checks/math_cases.cpp checks/values.cpp)
   if(HOLDFAST_HAS_CUDA)
     list(APPEND checks checks/card.cpp)
   endif()

@@ -11,7 +11,7 @@ add_library(holdfast_test_main OBJECT support/main.cpp)
 target_link_libraries(holdfast_test_main PUBLIC holdfast_test_settings)
 
 # A test that this machine cannot run exits with 77. One with PRINTS must also print a line that matches. Tests run side
-# by side, so their threads do not spin, but for those with SPINS: they run as shipped, with kernels/cpu/crowding.cpp.
+# by side, so their threads do not spin, but for those with SPINS: they run as shipped, with crowding.cpp.
 function(holdfast_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SPINS" "PRINTS" "COMMAND;ENVIRONMENT")
   if(arg_PRINTS)  # PASS_REGULAR_EXPRESSION would ignore the exit status
@@ -52,7 +52,7 @@ holdfast_add_test(threads.runs SPINS COMMAND Python3::Interpreter ${CMAKE_CURREN
 add_executable(test_device support/check_op.cpp support/device_main.cpp
   kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp
   kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp
-  engine/against_cpu_test.cpp engine/autograd_test.cpp engine/executor_test.cpp engine/plain_ops_test.cpp
+  engine/against_cpu_test.cpp engine/autograd_test.cpp engine/executor_test.cpp engine/math_ops_test.cpp
   engine/resnet_test.cpp
   methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp
   methods/state_test.cpp)

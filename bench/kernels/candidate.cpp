@@ -3,12 +3,12 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "engine/emit.h"
-#include "kernels/common/error.h"
-#include "kernels/common/process.h"
-#include "kernels/common/scratch_folder.h"
+#include "engine/core/emit.h"
+#include "engine/io/process.h"
+#include "engine/io/scratch_folder.h"
+#include "kernels/base/error.h"
 #if HOLDFAST_HAS_CUDA
-#include "kernels/cuda/cuda.h"
+#include "kernels/backend/cuda/cuda.h"
 #endif
 
 namespace holdfast::bench {

@@ -4,8 +4,8 @@
 
 #include "bench/kernels/peak.h"
 #include "bench/timing.h"
-#include "engine/emit.h"
-#include "engine/ops/plain.h"
+#include "engine/core/emit.h"
+#include "engine/ops/math.h"
 
 namespace holdfast::kernels {
 

@@ -1,7 +1,7 @@
 // What a device can do at best, measured on it.
 #pragma once
 
-#include "engine/executor.h"
+#include "engine/core/executor.h"
 
 namespace holdfast::bench {
 

@@ -2,11 +2,11 @@
 #include <cmath>
 
 #include "bench/kernels/problem.h"
-#include "engine/emit.h"
-#include "engine/nn/optimizer.h"
-#include "engine/ops/plain.h"
-#include "kernels/augment.h"
-#include "kernels/flat.h"
+#include "engine/core/emit.h"
+#include "engine/ops/math.h"
+#include "engine/optim/optimizer.h"
+#include "kernels/image/augment.h"
+#include "kernels/optim/update.h"
 
 namespace holdfast::bench {
 namespace {

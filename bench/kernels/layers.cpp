@@ -5,8 +5,8 @@
 
 #include "bench/kernels/problem.h"
 #include "engine/ops/image.h"
-#include "engine/ops/plain.h"
-#include "kernels/common/error.h"
+#include "engine/ops/math.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::bench {
 namespace {

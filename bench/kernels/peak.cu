@@ -1,5 +1,5 @@
 #include "bench/kernels/peak.h"
-#include "kernels/cuda/tensor_cores.cuh"
+#include "kernels/backend/cuda/tensor_cores.cuh"
 
 namespace holdfast::kernels {
 namespace {

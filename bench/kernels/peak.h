@@ -1,7 +1,7 @@
 // Nothing but multiply-adds, from registers: on the tensor cores for bf16 on a GPU, and otherwise in fp32.
 #pragma once
 
-#include "kernels/kernel.h"
+#include "kernels/base/kernel.h"
 
 namespace holdfast::kernels {
 

@@ -1,6 +1,6 @@
 #include "bench/kernels/problem.h"
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::bench {
 namespace {

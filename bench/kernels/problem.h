@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/checks/values.h"
-#include "engine/step.h"
-#include "kernels/common/random.h"
+#include "engine/core/step.h"
+#include "kernels/base/random.h"
 
 namespace holdfast::bench {
 

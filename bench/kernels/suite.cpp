@@ -2,7 +2,7 @@
 
 #include "bench/kernels/candidate.h"
 #include "bench/kernels/trial.h"
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::bench {
 namespace {

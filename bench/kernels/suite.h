@@ -5,7 +5,7 @@
 
 #include "bench/kernels/problem.h"
 #include "bench/timing.h"
-#include "engine/runtime.h"
+#include "engine/core/runtime.h"
 
 namespace holdfast::bench {
 

@@ -1,14 +1,14 @@
 #include "bench/kernels/trial.h"
 
-#include "engine/emit.h"
-#include "engine/ops/plain.h"
+#include "engine/core/emit.h"
+#include "engine/ops/math.h"
 
 namespace holdfast::bench {
 namespace {
 
 constexpr int kWarmUpLaunches = 2;  // the first plans and tunes; the second is captured
 constexpr int kFewestSamples = 3, kMostColdSamples = 25;
-// A GPU ends a briefer launch before the host has made the next. bench/rival/loss_runner.py has the same two numbers.
+// A GPU ends a briefer launch before the host has made the next. bench/peer/loss_runner.py has the same two numbers.
 constexpr double kBriefMs = 1;
 constexpr int kLaunchesPerGraph = 50;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/checks/values.h"
-#include "kernels/convolution.h"
+#include "kernels/conv/convolution.h"
 
 namespace holdfast::reference {
 

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "data/load.h"
-#include "kernels/common/files.h"
-#include "methods/training/config.h"
-#include "methods/training/curriculum.h"
-#include "methods/training/learner.h"
+#include "data/loader/load.h"
+#include "kernels/backend/host/files.h"
+#include "methods/trainer/config.h"
+#include "methods/trainer/learner.h"
+#include "methods/trainer/scenario.h"
 
 namespace holdfast::reference {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "engine/nn/optimizer.h"
 #include "engine/ops/image.h"
 #include "engine/ops/losses.h"
-#include "engine/ops/plain.h"
-#include "kernels/common/error.h"
+#include "engine/ops/math.h"
+#include "engine/optim/optimizer.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::checks {
 namespace {

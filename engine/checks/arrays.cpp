@@ -1,6 +1,6 @@
 #include "engine/checks/arrays.h"
 
-#include "engine/ops/plain.h"
+#include "engine/ops/math.h"
 
 namespace holdfast::checks {
 

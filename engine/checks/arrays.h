@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/checks/values.h"
-#include "engine/runtime.h"
-#include "kernels/common/random.h"
+#include "engine/core/runtime.h"
+#include "kernels/base/random.h"
 
 namespace holdfast::checks {
 

@@ -6,11 +6,11 @@
 #include <fstream>
 
 #include "engine/checks/against_cpu.h"
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "kernels/common/process.h"
-#include "kernels/cuda/cublas.h"
-#include "kernels/cuda/cudnn.h"
+#include "engine/io/process.h"
+#include "kernels/backend/cuda/cublas.h"
+#include "kernels/backend/cuda/cudnn.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::checks {
 namespace {

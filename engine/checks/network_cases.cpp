@@ -1,14 +1,14 @@
 // What a training step and a prediction are made of.
 #include "engine/checks/cases.h"
-#include "engine/emit.h"
-#include "engine/nn/optimizer.h"
+#include "engine/core/emit.h"
 #include "engine/ops/folded.h"
 #include "engine/ops/image.h"
 #include "engine/ops/losses.h"
-#include "engine/ops/plain.h"
-#include "kernels/augment.h"
-#include "kernels/edges.h"
-#include "kernels/flat.h"
+#include "engine/ops/math.h"
+#include "engine/optim/optimizer.h"
+#include "kernels/image/augment.h"
+#include "kernels/image/sobel.h"
+#include "kernels/optim/update.h"
 
 namespace holdfast::checks {
 namespace {

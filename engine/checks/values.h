@@ -1,7 +1,7 @@
 // Values in float64 on the host, and how far a kernel's are from them.
 #pragma once
 
-#include "engine/buffer.h"
+#include "engine/core/buffer.h"
 
 namespace holdfast::reference {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace holdfast {
 namespace {

@@ -4,8 +4,8 @@
 // padded. The padding is zero and gets a zero gradient, so it stays zero and changes no result.
 #pragma once
 
-#include "engine/step.h"
-#include "engine/tensor_file.h"
+#include "engine/core/step.h"
+#include "engine/io/tensor_file.h"
 
 namespace holdfast {
 

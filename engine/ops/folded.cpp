@@ -1,8 +1,8 @@
 #include "engine/ops/folded.h"
 
-#include "engine/emit.h"
+#include "engine/core/emit.h"
 #include "engine/ops/image.h"
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace holdfast {
 

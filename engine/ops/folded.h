@@ -1,8 +1,8 @@
 // A convolution with its BatchNorm folded into it, for prediction. No gradient flows.
 #pragma once
 
-#include "engine/step.h"
-#include "kernels/convolution_folded.h"
+#include "engine/core/step.h"
+#include "kernels/conv/convolution_folded.h"
 
 namespace holdfast {
 

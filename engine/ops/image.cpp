@@ -1,9 +1,9 @@
 #include "engine/ops/image.h"
 
-#include "engine/emit.h"
-#include "kernels/common/error.h"
-#include "kernels/convolution.h"
-#include "kernels/pooling.h"
+#include "engine/core/emit.h"
+#include "kernels/base/error.h"
+#include "kernels/conv/convolution.h"
+#include "kernels/pool/pooling.h"
 
 namespace holdfast {
 namespace {

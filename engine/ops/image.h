@@ -2,8 +2,8 @@
 // DeviceInfo::channel_multiple.
 #pragma once
 
-#include "engine/step.h"
-#include "kernels/batch_norm.h"
+#include "engine/core/step.h"
+#include "kernels/norm/batch_norm.h"
 
 namespace holdfast {
 

@@ -1,11 +1,11 @@
 #include "engine/ops/losses.h"
 
-#include "engine/emit.h"
-#include "engine/ops/plain.h"
-#include "kernels/common/error.h"
-#include "kernels/losses/limits.h"
-#include "kernels/losses/pairs.h"
-#include "kernels/losses/rows.h"
+#include "engine/core/emit.h"
+#include "engine/ops/math.h"
+#include "kernels/base/error.h"
+#include "kernels/loss/limits.h"
+#include "kernels/loss/pairs.h"
+#include "kernels/loss/rows.h"
 
 namespace holdfast {
 namespace {

@@ -1,9 +1,9 @@
 // The fused losses on logits z[rows, columns], in fp32 or bf16. Each is one kernel that also yields its gradient;
-// kernels/losses/rows.h and pairs.h have the formulas. Targets are constants. With too few rows a loss is 0.
+// kernels/loss/rows.h and pairs.h have the formulas. Targets are constants. With too few rows a loss is 0.
 #pragma once
 
-#include "engine/step.h"
-#include "kernels/losses/form.h"
+#include "engine/core/step.h"
+#include "kernels/loss/form.h"
 
 namespace holdfast {
 

@@ -9,7 +9,7 @@ from functools import partial
 import holdfast_torch
 import torch
 
-from rival.loss_forms import Loss, definition, differentiated, gram_discrepancy
+from peer.loss_forms import Loss, definition, differentiated, gram_discrepancy
 
 COLUMNS, TEMPERATURE = 128, 0.5
 SIDES: dict[str, tuple[Loss, Loss]] = {

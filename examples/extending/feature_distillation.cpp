@@ -4,8 +4,8 @@
 //   feature_distillation data demo out runs/mine epochs 6 strength 2
 #include <fmt/core.h>
 
-#include "methods/common/reservoir.h"
-#include "methods/training/train.h"
+#include "methods/core/reservoir.h"
+#include "methods/trainer/train.h"
 
 using namespace holdfast;
 

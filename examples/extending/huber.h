@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "kernels/kernel.h"
+#include "kernels/base/kernel.h"
 
 struct Huber {
   int64_t count;

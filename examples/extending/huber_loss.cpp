@@ -3,10 +3,10 @@
 //   huber_loss [DEVICE]
 #include <fmt/core.h>
 
-#include "engine/emit.h"
-#include "engine/nn/optimizer.h"
-#include "engine/ops/plain.h"
-#include "engine/runtime.h"
+#include "engine/core/emit.h"
+#include "engine/core/runtime.h"
+#include "engine/ops/math.h"
+#include "engine/optim/optimizer.h"
 #include "huber.h"
 
 using namespace holdfast;

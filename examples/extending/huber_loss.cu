@@ -1,4 +1,4 @@
 #include "huber.h"
-#include "kernels/cuda/loops.cuh"
+#include "kernels/backend/cuda/loops.cuh"
 
 template void holdfast::kernels::run(Cuda&, const Huber&);

@@ -1,4 +1,4 @@
-// holdfast's C API: a learner, a predictor and the fused losses. docs/embedding.md is the manual.
+// holdfast's C API: a learner, a predictor and the fused losses. docs/c-api.md is the manual.
 //
 // Nothing here prints, exits or throws, and no call keeps a pointer to its arguments, unless it says so.
 // The ABI only grows: by functions, by options, and by fields at the end of the structs that the library hands out.

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/common/dtype.h"
+#include "kernels/base/dtype.h"
 #include "tests/cuda_on_cpu/launcher.h"
 
 using namespace cuda_on_cpu;

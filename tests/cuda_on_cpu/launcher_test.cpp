@@ -6,11 +6,11 @@
 #include <fstream>
 #include <set>
 
-#include "engine/executor.h"
-#include "engine/ops/plain.h"
-#include "kernels/common/files.h"
-#include "kernels/cuda/cluster.cuh"
-#include "kernels/cuda/convolution_plans.h"
+#include "engine/core/executor.h"
+#include "engine/ops/math.h"
+#include "kernels/backend/cuda/cluster.cuh"
+#include "kernels/backend/host/files.h"
+#include "kernels/conv/convolution_plans.h"
 #include "tests/support/scratch.h"
 
 namespace holdfast::testing {

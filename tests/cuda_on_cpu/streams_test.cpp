@@ -1,9 +1,9 @@
 // Steps on several streams, in the many orders that a GPU might choose.
 #include "bench/step.h"
-#include "engine/nn/optimizer.h"
 #include "engine/ops/image.h"
 #include "engine/ops/losses.h"
-#include "engine/ops/plain.h"
+#include "engine/ops/math.h"
+#include "engine/optim/optimizer.h"
 #include "tests/cuda_on_cpu/launcher.h"
 #include "tests/methods/harness.h"
 

@@ -2,8 +2,8 @@
 #include <doctest/doctest.h>
 
 #include "data/limits.h"
-#include "kernels/common/files.h"
-#include "kernels/common/random.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/random.h"
 #include "tests/data/fuzz_target.h"
 
 namespace holdfast::testing {

@@ -2,9 +2,9 @@
 #include <doctest/doctest.h>
 #include <zlib.h>
 
-#include "data/benchmarks/effects.h"
-#include "data/benchmarks/idx.h"
-#include "data/benchmarks/mat.h"
+#include "data/datasets/effects.h"
+#include "data/datasets/idx.h"
+#include "data/datasets/mat.h"
 #include "tests/data/files.h"
 
 namespace holdfast::testing {

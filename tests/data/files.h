@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "data/inspect.h"
-#include "kernels/common/random.h"
+#include "data/loader/inspect.h"
+#include "kernels/base/random.h"
 #include "tests/support/scratch.h"
 
 namespace holdfast::testing {

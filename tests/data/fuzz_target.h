@@ -1,8 +1,8 @@
 // Feeds arbitrary bytes to a parser. It may accept them or throw an Error; anything else is a fault.
 #pragma once
 
-#include "data/layouts/layouts.h"
-#include "data/picture/codecs.h"
+#include "data/codecs/codecs.h"
+#include "data/readers/layouts.h"
 #include "tests/data/files.h"
 
 namespace holdfast::testing {

@@ -5,9 +5,9 @@
 #include <set>
 #include <thread>
 
-#include "data/cache.h"
-#include "data/summary.h"
-#include "kernels/common/files.h"
+#include "data/loader/cache.h"
+#include "data/loader/summary.h"
+#include "kernels/backend/host/files.h"
 #include "tests/data/files.h"
 
 namespace holdfast::testing {

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "data/cache.h"
-#include "data/lease.h"
+#include "data/loader/cache.h"
+#include "data/loader/lease.h"
 #include "tests/data/files.h"
 
 namespace holdfast::testing {

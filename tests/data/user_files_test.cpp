@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "data/picture/picture.h"
-#include "data/summary.h"
-#include "kernels/common/files.h"
+#include "data/codecs/image.h"
+#include "data/loader/summary.h"
+#include "kernels/backend/host/files.h"
 #include "tests/data/files.h"
 
 namespace holdfast::testing {

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "engine/emit.h"
-#include "engine/ops/plain.h"
-#include "kernels/flat.h"
+#include "engine/core/emit.h"
+#include "engine/ops/math.h"
+#include "kernels/optim/update.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "engine/options.h"
+#include "engine/core/options.h"
 
 #include <doctest/doctest.h>
 

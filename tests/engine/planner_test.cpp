@@ -1,10 +1,10 @@
-#include "engine/planner.h"
+#include "engine/core/planner.h"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
-#include "kernels/common/random.h"
+#include "kernels/base/random.h"
 
 namespace holdfast {
 

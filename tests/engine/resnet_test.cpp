@@ -1,10 +1,10 @@
-#include "engine/nn/resnet.h"
+#include "engine/models/resnet.h"
 
 #include <cmath>
 
-#include "engine/nn/folded_resnet.h"
-#include "engine/nn/optimizer.h"
-#include "engine/ops/plain.h"
+#include "engine/infer/folded_resnet.h"
+#include "engine/ops/math.h"
+#include "engine/optim/optimizer.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 

@@ -1,11 +1,11 @@
-#include "engine/schedule.h"
+#include "engine/core/schedule.h"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <bitset>
 
-#include "kernels/common/random.h"
+#include "kernels/base/random.h"
 
 namespace holdfast {
 namespace {

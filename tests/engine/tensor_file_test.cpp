@@ -1,12 +1,12 @@
-#include "engine/tensor_file.h"
+#include "engine/io/tensor_file.h"
 
 #include <doctest/doctest.h>
 
 #include <cmath>
 #include <fstream>
 
-#include "kernels/common/files.h"
-#include "kernels/common/random.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/random.h"
 #include "tests/support/scratch.h"
 
 namespace holdfast::testing {

@@ -1,5 +1,5 @@
 // Runs with OpenMP's own way of waiting, once as it is and once with OMP_PROC_BIND.
-#include "kernels/common/threads.h"
+#include "kernels/backend/host/threads.h"
 
 #include <doctest/doctest.h>
 #include <omp.h>
@@ -8,10 +8,10 @@
 #include <future>
 #include <thread>
 
-#include "engine/ops/plain.h"
-#include "engine/runtime.h"
-#include "kernels/common/control_groups.h"
-#include "kernels/common/process.h"
+#include "engine/core/runtime.h"
+#include "engine/io/process.h"
+#include "engine/ops/math.h"
+#include "kernels/backend/host/control_groups.h"
 
 namespace holdfast::testing {
 namespace {

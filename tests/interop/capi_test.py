@@ -22,7 +22,7 @@ sys.path += [str(ROOT / "examples/embedding"), str(ROOT / "bench")]
 import holdfast_torch  # noqa: E402
 from holdfast_torch import check, library  # noqa: E402
 
-from rival.loss_forms import definition  # noqa: E402
+from peer.loss_forms import definition  # noqa: E402
 
 RGB, ENCODED, CANCELLED = 1, 4, 7
 ON_CPU = {"device": "cpu", "threads": 1, "precision": "fp32"}

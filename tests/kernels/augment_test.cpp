@@ -2,8 +2,8 @@
 #include <map>
 #include <numeric>
 
-#include "data/device/image_pipeline.h"
-#include "engine/emit.h"
+#include "data/loader/image_pipeline.h"
+#include "engine/core/emit.h"
 #include "tests/support/check_op.h"
 
 namespace holdfast::testing {

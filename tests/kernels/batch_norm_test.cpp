@@ -2,8 +2,8 @@
 
 #include "bench/reference/layers.h"
 #include "engine/ops/image.h"
-#include "engine/ops/plain.h"
-#include "kernels/batch_norm_grid.h"
+#include "engine/ops/math.h"
+#include "kernels/norm/batch_norm_grid.h"
 #include "tests/support/check_op.h"
 #ifdef HOLDFAST_CUDA_ON_CPU
 #include "tests/cuda_on_cpu/launcher.h"

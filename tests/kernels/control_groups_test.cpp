@@ -1,5 +1,5 @@
 // Made-up trees of /proc and /sys/fs/cgroup.
-#include "kernels/common/control_groups.h"
+#include "kernels/backend/host/control_groups.h"
 
 #include <doctest/doctest.h>
 

@@ -1,10 +1,10 @@
-#include "kernels/convolution.h"
+#include "kernels/conv/convolution.h"
 
 #include "bench/reference/layers.h"
 #include "engine/ops/folded.h"
 #include "engine/ops/image.h"
-#include "engine/ops/plain.h"
-#include "kernels/cpu/winograd.h"
+#include "engine/ops/math.h"
+#include "kernels/conv/winograd.h"
 #include "tests/support/check_op.h"
 
 namespace holdfast::testing {

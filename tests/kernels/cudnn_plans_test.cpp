@@ -5,8 +5,8 @@
 
 #include <set>
 
-#include "kernels/common/error.h"
-#include "kernels/cuda/convolution_plans.h"
+#include "kernels/base/error.h"
+#include "kernels/conv/convolution_plans.h"
 
 namespace holdfast::kernels {
 namespace {

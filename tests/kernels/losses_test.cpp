@@ -5,8 +5,8 @@
 #include <set>
 
 #include "bench/reference/losses.h"
-#include "engine/tensor_file.h"
-#include "kernels/common/error.h"
+#include "engine/io/tensor_file.h"
+#include "kernels/base/error.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 

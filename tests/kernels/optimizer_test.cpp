@@ -1,6 +1,6 @@
-#include "engine/nn/optimizer.h"
+#include "engine/optim/optimizer.h"
 
-#include "engine/ops/plain.h"
+#include "engine/ops/math.h"
 #include "tests/support/check_op.h"
 
 namespace holdfast::testing {

@@ -1,6 +1,6 @@
 #include "bench/reference/layers.h"
 #include "engine/ops/image.h"
-#include "engine/ops/plain.h"
+#include "engine/ops/math.h"
 #include "tests/support/check_op.h"
 
 namespace holdfast::testing {

@@ -1,4 +1,4 @@
-#include "kernels/common/random.h"
+#include "kernels/base/random.h"
 
 #include <doctest/doctest.h>
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "bench/reference/run.h"
-#include "data/device/shape_filter.h"
+#include "data/loader/shape_filter.h"
 #include "tests/methods/harness.h"
 
 namespace holdfast::testing {

@@ -3,9 +3,9 @@
 
 #include <numeric>
 
-#include "data/load.h"
-#include "methods/training/config.h"
-#include "methods/training/learner.h"
+#include "data/loader/load.h"
+#include "methods/trainer/config.h"
+#include "methods/trainer/learner.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 

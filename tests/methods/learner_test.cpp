@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "engine/ops/plain.h"
+#include "engine/ops/math.h"
 #include "tests/methods/harness.h"
 
 namespace {

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <set>
 
-#include "engine/ops/plain.h"
-#include "methods/common/quota_memory.h"
-#include "methods/common/reservoir.h"
+#include "engine/ops/math.h"
+#include "methods/core/quota_memory.h"
+#include "methods/core/reservoir.h"
 #include "tests/methods/harness.h"
 
 namespace holdfast::testing {

@@ -1,4 +1,4 @@
-#include "methods/training/metrics.h"
+#include "methods/trainer/metrics.h"
 
 #include <doctest/doctest.h>
 

@@ -1,7 +1,7 @@
 // Presets, ablations and coins: what the reference runs leave out.
 #include <cmath>
 
-#include "methods/training/model_file.h"
+#include "methods/trainer/storage/model_file.h"
 #include "tests/methods/harness.h"
 
 namespace holdfast::testing {

@@ -1,11 +1,11 @@
-#include "methods/training/prediction/predictor.h"
+#include "methods/prediction/predictor.h"
 
 #include <doctest/doctest.h>
 
 #include <cmath>
 #include <thread>
 
-#include "kernels/common/files.h"
+#include "kernels/backend/host/files.h"
 #include "tests/support/scratch.h"
 
 namespace holdfast::testing {

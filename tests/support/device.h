@@ -5,7 +5,7 @@
 //   cuda
 #pragma once
 
-#include "engine/runtime.h"
+#include "engine/core/runtime.h"
 
 namespace holdfast::testing {
 

@@ -1,7 +1,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 #include "tests/support/check_op.h"
 
 namespace holdfast::testing {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "kernels/common/scratch_folder.h"
+#include "engine/io/scratch_folder.h"
 
 namespace holdfast::testing {
 

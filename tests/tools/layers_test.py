@@ -6,13 +6,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent.parent
 LAYERS = [
-    "kernels/common",
+    "kernels/base",
     "kernels",
     "engine",
     "data",
-    "methods/common",
+    "methods/core",
+    "methods/algorithms",
     "methods",
-    "methods/training",
     "bench",
     "tools",
 ]

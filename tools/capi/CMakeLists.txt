@@ -2,8 +2,8 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
 
 holdfast_library(capi
-  SOURCES boundary.cpp domains.cpp learner.cpp losses.cpp pictures.cpp predictor.cpp run_image.cpp
-  USES holdfast_course holdfast_prediction holdfast_data)
+  SOURCES boundary.cpp domains.cpp learner.cpp losses.cpp images.cpp predictor.cpp run_snapshot.cpp
+  USES holdfast_trainer holdfast_prediction holdfast_data)
 target_include_directories(holdfast_capi PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(holdfast_capi PRIVATE -O1)  # checks and bookkeeping, which are quicker to build lightly
 if(HOLDFAST_MINIMAL)

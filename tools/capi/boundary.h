@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "engine/options.h"
-#include "kernels/common/error.h"
+#include "engine/core/options.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::capi {
 

@@ -3,12 +3,12 @@
 #include <map>
 #include <set>
 
-#include "data/digest.h"
 #include "data/limits.h"
-#include "kernels/common/host_memory.h"
-#include "methods/training/data_options.h"
+#include "data/scenario/digest.h"
+#include "kernels/backend/host/host_memory.h"
+#include "methods/trainer/data_options.h"
 #include "tools/capi/boundary.h"
-#include "tools/capi/pictures.h"
+#include "tools/capi/images.h"
 
 namespace holdfast::capi {
 namespace {

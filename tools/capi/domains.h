@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "methods/training/history.h"
+#include "methods/trainer/history.h"
 
 namespace holdfast::capi {
 

@@ -1,13 +1,13 @@
 // Between calls a learner is only a run's image. Each holdfast_learn() opens a Course from it, as `holdfast learn` does
 // from a folder, and replaces the image once that is finished; so a failure or a cancel has nothing to undo.
 #include "data/limits.h"
-#include "methods/training/course.h"
-#include "methods/training/model_file.h"
-#include "methods/training/run_log.h"
+#include "methods/trainer/storage/model_file.h"
+#include "methods/trainer/storage/run_log.h"
+#include "methods/trainer/trainer.h"
 #include "tools/capi/boundary.h"
 #include "tools/capi/domains.h"
 #include "tools/capi/predictor.h"
-#include "tools/capi/run_image.h"
+#include "tools/capi/run_snapshot.h"
 
 using namespace holdfast;
 using namespace holdfast::capi;

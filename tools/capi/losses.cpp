@@ -1,10 +1,10 @@
 // The loss kernels on the caller's pointers. They go straight to the device: there is no step to describe or plan.
 #include "engine/checks/card.h"
-#include "engine/emit.h"
-#include "engine/runtime.h"
-#include "kernels/losses/limits.h"
-#include "kernels/losses/pairs.h"
-#include "kernels/losses/rows.h"
+#include "engine/core/emit.h"
+#include "engine/core/runtime.h"
+#include "kernels/loss/limits.h"
+#include "kernels/loss/pairs.h"
+#include "kernels/loss/rows.h"
 #include "tools/capi/boundary.h"
 
 using namespace holdfast;

@@ -1,7 +1,7 @@
 // Takes the place of the decoders and the layouts in a minimal build.
-#include "data/load.h"
-#include "data/picture/picture.h"
-#include "kernels/common/error.h"
+#include "data/codecs/image.h"
+#include "data/loader/load.h"
+#include "kernels/base/error.h"
 
 namespace holdfast {
 

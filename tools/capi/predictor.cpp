@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "methods/training/prediction/predictor.h"
+#include "methods/prediction/predictor.h"
 #include "tools/capi/boundary.h"
-#include "tools/capi/pictures.h"
+#include "tools/capi/images.h"
 
 using namespace holdfast;
 using namespace holdfast::capi;

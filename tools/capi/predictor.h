@@ -2,8 +2,8 @@
 
 #include <holdfast/holdfast.h>
 
-#include "engine/runtime.h"
-#include "engine/tensor_file.h"
+#include "engine/core/runtime.h"
+#include "engine/io/tensor_file.h"
 
 namespace holdfast::capi {
 

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "bench/step.h"
-#include "kernels/common/error.h"
-#include "methods/training/json.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/json.h"
 #include "tools/cli/command.h"
 
 namespace holdfast::cli {

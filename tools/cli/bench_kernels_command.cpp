@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "bench/kernels/suite.h"
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "methods/training/json.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/json.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 

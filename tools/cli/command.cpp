@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "methods/training/config.h"
+#include "methods/trainer/config.h"
 
 namespace holdfast::cli {
 

@@ -1,7 +1,7 @@
 // A command of the program, as data. main.cpp turns these into a parser, so no other file needs the parsing library.
 #pragma once
 
-#include "engine/options.h"
+#include "engine/core/options.h"
 
 namespace holdfast::cli {
 

@@ -1,6 +1,6 @@
 #include "tools/cli/config_file.h"
 
-#include "kernels/common/files.h"
+#include "kernels/backend/host/files.h"
 #include "tools/common/toml_file.h"
 
 namespace holdfast::cli {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "data/load.h"
+#include "data/loader/load.h"
 
 namespace holdfast::cli {
 

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "kernels/common/error.h"
-#include "methods/training/data_options.h"
-#include "methods/training/evaluate.h"
-#include "methods/training/json.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/data_options.h"
+#include "methods/trainer/evaluate.h"
+#include "methods/trainer/storage/json.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 #include "tools/cli/results_table.h"

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "methods/training/model_file.h"
+#include "methods/trainer/storage/model_file.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 #include "tools/export/onnx.h"

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "data/picture/picture.h"
-#include "engine/runtime.h"
-#include "kernels/common/files.h"
+#include "data/codecs/image.h"
+#include "engine/core/runtime.h"
+#include "kernels/backend/host/files.h"
 #include "tools/cli/command.h"
 
 namespace holdfast::cli {

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 

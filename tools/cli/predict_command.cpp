@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "kernels/common/error.h"
-#include "methods/training/json.h"
-#include "methods/training/prediction/picture_files.h"
+#include "kernels/base/error.h"
+#include "methods/prediction/image_files.h"
+#include "methods/trainer/storage/json.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 #include "tools/common/csv_cell.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "methods/training/evaluate.h"
+#include "methods/trainer/evaluate.h"
 
 namespace holdfast::cli {
 

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <mutex>
 
-#include "kernels/common/process.h"
+#include "engine/io/process.h"
 #include "tools/cli/results_table.h"
 
 namespace holdfast::cli {

@@ -1,7 +1,7 @@
 // What train, resume and learn share: progress, signals, and the closing words.
 #pragma once
 
-#include "methods/training/run.h"
+#include "methods/trainer/run.h"
 #include "tools/cli/console.h"
 
 namespace holdfast::cli {

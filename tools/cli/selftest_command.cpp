@@ -6,10 +6,10 @@
 #include <csignal>
 #include <sstream>
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "kernels/common/process.h"
-#include "methods/training/json.h"
+#include "engine/io/process.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/json.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 #include "tools/selftest/items.h"

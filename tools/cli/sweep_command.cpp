@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 #include "tools/cli/command.h"
 #include "tools/cli/run_console.h"
 #include "tools/sweep/estimate.h"

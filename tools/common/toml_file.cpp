@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/options.h"
+#include "engine/core/options.h"
 
 namespace holdfast {
 namespace {

@@ -1,8 +1,8 @@
 #include "tools/export/onnx.h"
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "methods/training/prediction/predictor.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
+#include "methods/prediction/predictor.h"
 #include "tools/common/own_file.h"
 #include "tools/export/onnx_graph.h"
 

@@ -1,7 +1,7 @@
 // A saved model as ONNX: from `pixels`, uint8 [batch, height, width, RGB], to `logits`, float [batch, outputs].
 #pragma once
 
-#include "engine/tensor_file.h"
+#include "engine/io/tensor_file.h"
 
 namespace holdfast {
 

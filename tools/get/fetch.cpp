@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "data/downloads.h"
-#include "data/files.h"
-#include "kernels/common/process.h"
+#include "data/datasets/downloads.h"
+#include "data/readers/files.h"
+#include "engine/io/process.h"
 
 namespace holdfast::get {
 namespace {

@@ -11,8 +11,8 @@
 #include <sstream>
 #include <thread>
 
-#include "data/files.h"
-#include "kernels/common/process.h"
+#include "data/readers/files.h"
+#include "engine/io/process.h"
 
 namespace holdfast::get {
 namespace {

@@ -27,7 +27,7 @@ configure_file(page/page.html ${page} @ONLY)
 
 holdfast_library(report
   SOURCES findings.cpp groups.cpp measure.cpp page_data.cpp report.cpp run_record.cpp stored_results.cpp table.cpp
-  USES holdfast_course holdfast_data
+  USES holdfast_trainer holdfast_data
   PRIVATE nlohmann_json::nlohmann_json)
 # As one file, so that the JSON header is parsed less often. Its own properties keep report.cpp apart.
 set_target_properties(holdfast_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

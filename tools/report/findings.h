@@ -1,7 +1,7 @@
 // What runs that differ only in seed show, and how much of it is beyond the noise.
 #pragma once
 
-#include "methods/training/results.h"
+#include "methods/trainer/results.h"
 
 namespace holdfast::report {
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <span>
 
-#include "methods/training/json.h"
+#include "methods/trainer/storage/json.h"
 
 namespace holdfast::report {
 

@@ -1,7 +1,7 @@
 #include "tools/report/page_data.h"
 
-#include "kernels/common/error.h"
-#include "methods/training/analysis/files.h"
+#include "kernels/base/error.h"
+#include "methods/analysis/files.h"
 #include "tools/report/findings.h"
 #include "tools/report/table.h"
 

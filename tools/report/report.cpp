@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "data/names.h"
-#include "data/parallel.h"
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "kernels/common/threads.h"
+#include "data/loader/parallel.h"
+#include "data/readers/names.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/backend/host/threads.h"
+#include "kernels/base/error.h"
 #include "tools/common/own_file.h"
 #include "tools/report/page_data.h"
 #include "tools/report/stored_results.h"

@@ -1,8 +1,8 @@
 #include "tools/report/run_record.h"
 
-#include "methods/training/analysis/files.h"
-#include "methods/training/analysis/named_metrics.h"
-#include "methods/training/run_files.h"
+#include "methods/analysis/files.h"
+#include "methods/analysis/named_metrics.h"
+#include "methods/trainer/storage/run_files.h"
 #include "tools/report/stored_results.h"
 #include "tools/report/table.h"
 

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "methods/training/results.h"
+#include "methods/trainer/results.h"
 #include "tools/report/measure.h"
 
 namespace holdfast::report {

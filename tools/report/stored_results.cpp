@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "methods/training/json.h"
-#include "methods/training/run_folder.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/json.h"
+#include "methods/trainer/storage/run_folder.h"
 
 namespace holdfast::report {
 namespace {

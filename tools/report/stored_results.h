@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "methods/training/results.h"
+#include "methods/trainer/results.h"
 
 namespace holdfast::report {
 

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <map>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 extern "C" const char holdfast_golden_archive[];  // see golden_archive.cpp.in
 

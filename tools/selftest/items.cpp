@@ -6,8 +6,8 @@
 #include "bench/reference/run.h"
 #include "bench/step.h"
 #include "engine/checks/card.h"
-#include "kernels/common/error.h"
-#include "kernels/common/scratch_folder.h"
+#include "engine/io/scratch_folder.h"
+#include "kernels/base/error.h"
 #include "tools/selftest/golden_files.h"
 
 namespace holdfast::selftest {

@@ -1,4 +1,4 @@
 target_sources(holdfast PRIVATE
   ../cli/sweep_command.cpp ../common/toml_file.cpp
-  channel.cpp crew.cpp earlier_runs.cpp estimate.cpp grid.cpp job.cpp outcome.cpp plan.cpp published.cpp slurm.cpp
+  channel.cpp worker_pool.cpp earlier_runs.cpp estimate.cpp grid.cpp job.cpp outcome.cpp plan.cpp published.cpp slurm.cpp
   summary.cpp sweep_file.cpp table.cpp worker.cpp)

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "data/files.h"
+#include "data/readers/files.h"
 #include "tools/sweep/job.h"
 
 namespace holdfast::sweep {

@@ -4,12 +4,12 @@
 
 #include <set>
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "kernels/common/threads.h"
-#include "methods/training/format_1.h"
-#include "methods/training/model_file.h"
-#include "methods/training/run_files.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/backend/host/threads.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/format_1.h"
+#include "methods/trainer/storage/model_file.h"
+#include "methods/trainer/storage/run_files.h"
 #include "tools/sweep/outcome.h"
 #include "tools/sweep/run_options.h"
 

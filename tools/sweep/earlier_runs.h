@@ -2,7 +2,7 @@
 // by what their checkpoints say.
 #pragma once
 
-#include "methods/training/history.h"
+#include "methods/trainer/history.h"
 #include "tools/sweep/job.h"
 
 namespace holdfast::sweep {

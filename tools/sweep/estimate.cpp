@@ -1,6 +1,6 @@
 #include "tools/sweep/estimate.h"
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 #include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {

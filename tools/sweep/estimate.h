@@ -1,7 +1,7 @@
 // How long runs would take, from timing a few of their steps.
 #pragma once
 
-#include "tools/sweep/crew.h"
+#include "tools/sweep/worker_pool.h"
 
 namespace holdfast::sweep {
 

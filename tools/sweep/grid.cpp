@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 #include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {

@@ -4,10 +4,10 @@
 
 #include <numeric>
 
-#include "data/digest.h"
-#include "data/files.h"
-#include "methods/training/data_options.h"
-#include "methods/training/model_file.h"
+#include "data/readers/files.h"
+#include "data/scenario/digest.h"
+#include "methods/trainer/data_options.h"
+#include "methods/trainer/storage/model_file.h"
 #include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "data/load.h"
-#include "engine/options.h"
+#include "data/loader/load.h"
+#include "engine/core/options.h"
 
 namespace holdfast::sweep {
 

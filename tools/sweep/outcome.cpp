@@ -1,10 +1,10 @@
 #include "tools/sweep/outcome.h"
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "methods/training/analysis/named_metrics.h"
-#include "methods/training/checkpoint.h"
-#include "methods/training/json.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
+#include "methods/analysis/named_metrics.h"
+#include "methods/trainer/storage/checkpoint.h"
+#include "methods/trainer/storage/json.h"
 #include "tools/report/findings.h"
 #include "tools/report/stored_results.h"
 

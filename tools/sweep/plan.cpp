@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/common/error.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::sweep {
 

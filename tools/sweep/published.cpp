@@ -3,9 +3,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "data/files.h"
-#include "data/layouts/csv.h"
-#include "data/layouts/text.h"
+#include "data/readers/csv.h"
+#include "data/readers/files.h"
+#include "data/readers/text.h"
 #include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {

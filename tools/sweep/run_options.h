@@ -1,6 +1,6 @@
 #pragma once
 
-#include "methods/training/course.h"
+#include "methods/trainer/trainer.h"
 
 namespace holdfast::sweep {
 

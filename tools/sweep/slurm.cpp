@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
-#include "kernels/common/process.h"
+#include "engine/io/process.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::sweep {
 namespace {

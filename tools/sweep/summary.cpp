@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/common/error.h"
-#include "kernels/common/files.h"
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
 #include "tools/report/findings.h"
 
 namespace holdfast::sweep {

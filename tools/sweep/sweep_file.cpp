@@ -6,8 +6,8 @@
 #include <charconv>
 #include <set>
 
-#include "data/files.h"
-#include "kernels/common/files.h"
+#include "data/readers/files.h"
+#include "kernels/backend/host/files.h"
 #include "tools/common/toml_file.h"
 
 namespace holdfast::sweep {

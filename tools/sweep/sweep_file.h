@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "engine/options.h"
+#include "engine/core/options.h"
 
 namespace holdfast::sweep {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <list>
 
-#include "methods/training/run.h"
+#include "methods/trainer/run.h"
 #include "tools/sweep/channel.h"
 #include "tools/sweep/outcome.h"
 

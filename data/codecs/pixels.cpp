@@ -1,0 +1,52 @@
+// Pictures in memory, which need no decoder.
+#include "data/codecs/image.h"
+#include "data/codecs/rows.h"
+#include "data/limits.h"
+#include "kernels/backend/host/host_memory.h"
+#include "kernels/base/error.h"
+
+namespace holdfast {
+
+HF_WIDE_VECTORS void widen_row(const uint8_t* __restrict red, Picture::Strides strides, int64_t width,
+                               uint8_t* __restrict pixels) {
+  const auto copy = [&](int64_t column, int64_t channel) __attribute__((always_inline)) {
+    for (int64_t x = 0; x < width; ++x) {
+      for (int c = 0; c < 3; ++c) pixels[4 * x + c] = red[x * column + c * channel];
+      pixels[4 * x + 3] = 255;
+    }
+  };
+  // With constants, the loop is vectorised.
+  if (strides.column == 3 && strides.channel == 1) return copy(3, 1);
+  if (strides.column == 3 && strides.channel == -1) return copy(3, -1);
+  if (strides.column == 4 && strides.channel == 1) return copy(4, 1);
+  if (strides.column == 4 && strides.channel == -1) return copy(4, -1);
+  if (strides.column == 1 && strides.channel == 0) return copy(1, 0);
+  copy(strides.column, strides.channel);
+}
+
+Picture Picture::allocate(ImageSize size) {
+  Picture picture{.size = size};
+  const size_t bytes = 4 * picture.area();
+  picture.pixels.reset(static_cast<uint8_t*>(std::malloc(bytes)));
+  if (!picture.pixels) {
+    fail_out_of_memory("this machine", bytes, available_host_memory(), {"one picture", "lower --threads"});
+  }
+  return picture;
+}
+
+Picture Picture::from_rgb(const uint8_t* samples, ImageSize size, Strides strides) {
+  Picture picture = allocate(size);
+  for (int y = 0; y < size.height; ++y) widen_row(samples + y * strides.row, strides, size.width, picture.row(y));
+  return picture;
+}
+
+ImageSize checked_size(int64_t width, int64_t height) {
+  if (width < 1 || height < 1) fail(ErrorKind::data, "its size is given as {}x{}", width, height);
+  if (std::max(width, height) > limits::kPictureSide || width * height > limits::kPicturePixels) {
+    fail(ErrorKind::data, "{}x{} is over the limit of {} megapixels, or {} pixels a side", width, height,
+         limits::kPicturePixels / 1'000'000, limits::kPictureSide);
+  }
+  return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+}  // namespace holdfast

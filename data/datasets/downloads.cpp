@@ -1,0 +1,14 @@
+#include "data/datasets/downloads.h"
+
+#include "kernels/backend/host/files.h"
+#include "kernels/base/error.h"
+
+namespace holdfast {
+
+std::filesystem::path download_path(std::string_view name) {
+  const std::filesystem::path cache = cache_folder();
+  if (cache.empty()) fail(ErrorKind::usage, "set HOLDFAST_CACHE to the folder that holds downloads such as {}", name);
+  return cache / "downloads" / fmt::format("{}{}", name, name.starts_with("resnet") ? ".safetensors" : "");
+}
+
+}  // namespace holdfast

@@ -1,0 +1,21 @@
+// The four ways in which the Processing benchmark alters a picture. The pixels equal those of Pillow's ImageEnhance.
+#pragma once
+
+#include <array>
+
+#include "data/codecs/image.h"
+
+namespace holdfast {
+
+// A blend of a picture with a plainer one: `factor` 0 gives the plain one, 1 the original, and more exaggerates.
+struct Effect {
+  std::string_view name;
+  Picture (*plain)(const Picture&);
+  float factor;
+
+  Picture apply(Picture picture) const;
+};
+
+extern const std::array<Effect, 4> kEffects;
+
+}  // namespace holdfast

@@ -1,0 +1,23 @@
+// From a Listing to pixels, on all threads and through the cache.
+#pragma once
+
+#include <map>
+
+#include "data/loader/cache.h"
+#include "data/loader/load.h"
+#include "data/readers/listing.h"
+
+namespace holdfast {
+
+// The requested size or, from a sample of each domain, the pictures' common one. Samples are grouped by domain.
+ImageSize choose_size(const Listing& listing, const DataRequest& request);
+
+struct Decoded {
+  DecodedRows rows;                         // one per sample
+  std::map<int64_t, std::string> failures;  // by row
+};
+
+Decoded decode_samples(const Listing& listing, ImageSize size, const DataRequest& request,
+                       const LoadObserver& observer);
+
+}  // namespace holdfast

@@ -1,0 +1,26 @@
+// Which pictures are trained on, and which are scored. A picture and all its copies are on one side, for good.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "data/loader/load.h"
+
+namespace holdfast {
+
+// The sides of the pictures that a run has seen.
+class Sides {
+ public:
+  // Nothing undoes having been trained on.
+  void add(PictureId id, Split side);
+  std::optional<Split> of(PictureId id) const;
+
+ private:
+  std::unordered_map<uint64_t, Split> by_digest_;
+};
+
+// Takes each domain as its files divide it. Holds pictures back where it has no test split, and for validation, and
+// leaves out those that are on the other side already. The earlier domain decides, and within one, training does.
+void hold_out(Dataset& data, const DataRequest& request, const LoadObserver& observer);
+
+}  // namespace holdfast

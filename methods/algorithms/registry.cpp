@@ -1,0 +1,32 @@
+#include "methods/algorithms/registry.h"
+
+namespace holdfast {
+
+// Each is defined in its method's file.
+MethodRecipe agem_recipe(), cls_er_recipe(), clue_recipe(), dare_recipe(), darepp_recipe(), der_recipe(),
+    derpp_recipe(), duca_recipe(), er_recipe(), ewc_recipe(), fdr_recipe(), joint_recipe(), lwf_recipe(),
+    online_ewc_recipe(), replay_recipe(), sgd_recipe(), si_recipe();
+
+Registry builtin_methods() {
+  return {
+      {{"dare"}, "replay, with two heads that first diverge on a new domain and then adapt to it", dare_recipe},
+      {{"dare++", "darepp"}, "DARE, evaluated on a moving average of its weights", darepp_recipe},
+      {{"clue"}, "distils from the previous network and from stored logits", clue_recipe},
+      {{"sgd"}, "plain fine-tuning, which forgets: the lower bound", sgd_recipe},
+      {{"joint"}, "all domains at once: the upper bound", joint_recipe},
+      {{"er"}, "replays labels from a reservoir", er_recipe},
+      {{"replay"}, "replays labels from a quota for each domain", replay_recipe},
+      {{"der"}, "replays stored logits", der_recipe},
+      {{"derpp", "der++"}, "replays stored logits and labels", derpp_recipe},
+      {{"cls-er"}, "replay, taught by a slow and a fast average of the network", cls_er_recipe},
+      {{"duca"}, "replay, beside an average and a second network that sees only edges", duca_recipe},
+      {{"agem"}, "projects the gradient so that it does not harm stored pictures", agem_recipe},
+      {{"fdr"}, "holds stored pictures to their probabilities, in a second step", fdr_recipe},
+      {{"ewc"}, "anchors important parameters, once for each domain; stores no pictures", ewc_recipe},
+      {{"online-ewc"}, "the same with a single anchor", online_ewc_recipe},
+      {{"si"}, "anchors the parameters that lowered the loss most; stores no pictures", si_recipe},
+      {{"lwf"}, "distils from the previous network; stores no pictures", lwf_recipe},
+  };
+}
+
+}  // namespace holdfast

@@ -1,0 +1,11 @@
+// What --analyze and --tensorboard add to a run.
+#pragma once
+
+#include "methods/trainer/storage/run_folder.h"
+#include "methods/trainer/trainer.h"
+
+namespace holdfast {
+
+void add_watchers(Course& course, RunFolder& folder);
+
+}  // namespace holdfast

@@ -1,0 +1,110 @@
+// What a method works in: the device, the data, where training has got to, and the random numbers that belong there.
+#pragma once
+
+#include "data/loader/image_pipeline.h"
+#include "engine/core/runtime.h"
+#include "engine/models/resnet.h"
+#include "methods/core/state.h"
+#include "methods/core/target.h"
+
+namespace holdfast {
+
+class ReplaySlots;
+
+// How the network starts, and how pictures reach it.
+struct Blueprint {
+  static constexpr int kNewRow = -1;
+
+  Architecture architecture;
+  TensorFile weights;  // empty for random ones
+  // Heads for other classes, and for each output the row of them that it starts from, or kNewRow. Or both are empty.
+  TensorFile heads;
+  std::vector<int> head_rows;
+  uint64_t seed = 0;
+  Augmentation augmentation = Augmentation::crop_flip;
+  Normalize normalize = Normalize::none;
+  PictureStore::Placement placement = PictureStore::Placement::automatic;
+  bool balances_memory = false;  // a BalancedSelection chooses its pictures
+};
+
+struct Position {
+  static constexpr int kDomainEnd = -1;  // the `epoch` of the work after a domain's last step
+
+  int domain = 0;
+  int epoch = 0;      // an index into the method's schedule
+  int batch = 0;      // within the epoch
+  int64_t steps = 0;  // taken before this one, in the whole run
+  int update = 0;     // which of this batch's optimiser steps
+};
+
+class Context {
+ public:
+  using Notice = std::function<void(const std::string&)>;
+
+  // `runtime` and `data` must outlive it.
+  Context(Runtime& runtime, const Dataset& data, Blueprint blueprint, Notice notice);
+
+  Executor& executor() const { return runtime_.executor(); }
+  Device& device() const { return runtime_.device(); }
+  const Dataset& data() const { return data_; }
+  const PictureStore& pictures() const { return pictures_; }
+  const ImagePipeline& pipeline() const { return pipeline_; }
+  const Position& position() const { return position_; }
+  void move_to(const Position& position);
+  // Begins one of the steps that Method::end_domain() takes, with random numbers of its own.
+  Step& begin_closing_step();
+
+  // The method's replay memory, if it has one.
+  const ReplaySlots* memory() const { return memory_; }
+  void set_memory(const ReplaySlots& memory) { memory_ = &memory; }
+  bool balances_memory() const { return blueprint_.balances_memory; }
+  void keep(State& state);
+
+  int outputs() const { return blueprint_.architecture.outputs; }
+  // A teacher's logits. It knows only the classes that there were at the last domain's end.
+  Target taught(const Tensor& z) const {
+    return {z, [this](int64_t /*row*/) { return outputs_taught_; }};
+  }
+  void teach_all_classes() { outputs_taught_ = outputs(); }
+
+  // With the run's initial weights.
+  ResNet make_network(int heads) const;
+
+  // The stream for this purpose at this position. Asking twice would repeat it, and is an error.
+  Random random(std::string_view purpose, std::string_view detail = {});
+  // The batches, freshly augmented and side by side, so that the network can take them as one.
+  template <class... Batches>
+  std::array<Tensor, sizeof...(Batches)> augment(const Batches&... batches) {
+    return augment_with(pipeline_, batches...);
+  }
+  template <class... Batches>
+  std::array<Tensor, sizeof...(Batches)> augment_with(const ImagePipeline& pipeline, const Batches&... batches) {
+    std::array<Tensor, sizeof...(Batches)> images;
+    augment_into(images, pipeline, std::array{static_cast<const Batch*>(&batches)...});
+    return images;
+  }
+  // The current domain's training pictures.
+  std::vector<int32_t> shuffled_rows();
+
+  // How many of `rows` pictures can be trained on in passes of `pass_rows`. A last pass of one picture is dropped, with
+  // a notice, where it would leave BatchNorm a single value per channel.
+  int64_t usable_rows(int64_t rows, int64_t pass_rows);
+  void notice(const std::string& text) const { notice_(text); }
+
+ private:
+  void augment_into(std::span<Tensor> images, const ImagePipeline& pipeline, std::span<const Batch* const> batches);
+
+  Runtime& runtime_;
+  const Dataset& data_;
+  Blueprint blueprint_;
+  Notice notice_;
+  PictureStore pictures_;
+  ImagePipeline pipeline_;
+  Position position_;
+  int outputs_taught_ = outputs();
+  const ReplaySlots* memory_ = nullptr;
+  std::vector<uint64_t> purposes_used_;
+  bool told_of_dropping_ = false;
+};
+
+}  // namespace holdfast

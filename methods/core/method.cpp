@@ -1,0 +1,106 @@
+#include "methods/core/method.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "engine/ops/gradient_ops.h"
+
+namespace holdfast {
+
+void MethodOptions::declare(OptionList& list) {
+  std::vector<std::string> variants{"tuned", "paper"};
+  if (has_published_variant) variants.emplace_back("published");
+  list.add("variant", variant, variants, "for short runs, as in the paper, or as in DARE's and CLUE's released code");
+  list.add("epochs", epochs, "passes over each domain").at_least(1).at_most(1e6);
+  list.add("batch-size", batch_size, "new pictures per step").at_least(1);
+  list.add("lr", lr, "learning rate").above(0);
+  list.add("lr-schedule", rate_schedule, {"constant", "cosine"}, "how the rate falls over each domain");
+  list.add("warmup-epochs", warmup_epochs, "at the start of each domain, over which the rate rises from 0").at_least(0);
+  list.add("momentum", momentum, "of SGD; it starts from zero in each domain").at_least(0).below(1);
+  list.add("clip-norm", clip_norm, "a longer gradient is cut to this length; 0 cuts none").at_least(0);
+  list.add("batch-norm", statistics, {"batch", "frozen"},
+           "train with each batch's statistics, or with those of --init");
+  list.add("class-weights", balance_classes, {"none", "balanced"}, "make every class count equally in cross-entropy");
+}
+
+void declare_buffer_size(OptionList& list, int& buffer_size) {
+  list.add("buffer-size", buffer_size, "pictures that the replay memory holds").at_least(0);
+}
+
+void ReplayOptions::declare(OptionList& list) {
+  MethodOptions::declare(list);
+  declare_buffer_size(list, buffer_size);
+  list.add("replay-batch-size", replay_batch_size, "pictures per draw from the memory").at_least(1);
+}
+
+Method::Method(Context& context, const MethodOptions& options, int heads)
+    : context_(context),
+      net_(context.make_network(heads)),
+      sgd_(context.device(), net_.flat_size(), options.momentum),
+      common_(options),
+      class_counts_(options.balance_classes ? context.data().classes.size() : 0) {}
+
+void Method::begin_domain() {
+  sgd_.reset_velocity();
+  if (class_counts_.empty()) return;
+  const Dataset& data = context_.data();
+  for (const int32_t row : data.domains[context_.position().domain].train) ++class_counts_[data.labels[row]];
+}
+
+void Method::keep_all(State& state) {
+  state.network("network", net_);
+  state.per_parameter("velocity", sgd_.velocity(), net_);
+  if (!class_counts_.empty()) {
+    state.numbers("class_counts", class_counts_);
+    class_counts_.resize(context_.data().classes.size());
+  }
+  keep(state);
+}
+
+double Method::rate() const {
+  const Position& now = context_.position();
+  const int64_t batches = ceil_div(std::ssize(context_.data().domains[now.domain].train), common_.batch_size);
+  // In epochs, at the middle of this step, so that no step has a rate of 0.
+  const double time = std::min(now.epoch, common_.epochs - 1) + (now.batch + 0.5) / static_cast<double>(batches);
+  const double rise = time < common_.warmup_epochs ? time / common_.warmup_epochs : 1;
+  const double fall =
+      common_.rate_schedule == RateSchedule::cosine ? (1 + std::cos(std::numbers::pi * time / common_.epochs)) / 2 : 1;
+  return common_.lr * rise * fall;
+}
+
+void Method::update(const Sgd& sgd, const Gradient& gradient, double rate) const {
+  if (common_.clip_norm == 0) return sgd.update(gradient, rate);
+  const Tensor g = gradient.dense(), excess = relu(sqrt(dot(g, g)) + -common_.clip_norm);
+  add_product(g, -1 * excess / (excess + common_.clip_norm), g);
+  sgd.update(Gradient::whole(gradient.parameters, g), rate);
+}
+
+Tensor Method::label_loss(const Tensor& z, const Tensor& labels) const {
+  if (class_counts_.empty()) return cross_entropy(z, labels);
+  Step& step = z.step();
+  const Tensor weights = step.reserve_input({labels.size(), 1}, DType::f32);
+  const auto values = step.host_values<int32_t>(labels);
+  const auto weight_of = [&](int32_t label) { return 1.0 / static_cast<double>(class_counts_[label]); };
+  double total = 0;
+  for (const int32_t label : values) total += weight_of(label);
+  std::transform(values.begin(), values.end(), step.host_values<float>(weights).begin(),
+                 [&](int32_t label) { return -weight_of(label) / total; });
+  return sum(weights * pick(log_softmax(z), labels));
+}
+
+Tensor Method::cross_entropy_on(const Batch& batch) const {
+  return label_loss(forward(net_, context_.augment(batch)[0])[0].z1, batch.labels);
+}
+
+Buffer Method::per_parameter_state() const {
+  return {context_.device(), {net_.flat_size()}, DType::f32, {"the method's state", "lower --width"}};
+}
+
+std::vector<Epoch> Method::schedule(int domain) const {
+  std::vector<Epoch> epochs(common_.epochs);
+  for (int number = 0; number < common_.epochs; ++number)
+    epochs[number] = {.number = number, .cost = step_cost(domain)};
+  return epochs;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,50 @@
+// The storage under a replay memory: slots of an un-augmented picture, its label, and logits of up to two heads.
+// Pictures and logits stay on the device. Which slot holds what is decided on the host, by the classes built on this.
+#pragma once
+
+#include "methods/core/context.h"
+
+namespace holdfast {
+
+struct Replay : Batch {
+  Target z1, z2;  // as stored
+};
+
+// For a memory of pictures and labels alone.
+constexpr Architecture kNoLogits{.heads = 0};
+
+class ReplaySlots {
+ public:
+  static constexpr int32_t kSkip = -1, kUnused = -1;
+
+  // Stores as many heads' logits as `network` has.
+  ReplaySlots(Context& context, int capacity, const Architecture& network);
+  ReplaySlots(const ReplaySlots&) = delete;
+  ReplaySlots& operator=(const ReplaySlots&) = delete;
+
+  int capacity() const { return static_cast<int>(labels_.size()); }
+  Replay read(Step& step, std::string_view name, std::span<const int32_t> slots) const;
+  // min(count, their number) of these slots, uniformly without replacement. It reorders them.
+  Replay draw(Step& step, std::string_view name, std::span<int32_t> filled, int count) const;
+  // Row i goes to slots[i], or nowhere for kSkip.
+  void write_pictures(std::span<const int32_t> slots, const Batch& batch);
+  void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
+  void release(int32_t slot) { domains_[slot] = kUnused; }
+  void keep(State& state);
+
+  // Of each slot: its picture's label, and the Position at which it entered. An empty slot's domain is kUnused.
+  std::span<const int32_t> labels() const { return labels_; }
+  std::span<const int32_t> domains() const { return domains_; }
+  std::span<const int32_t> epochs() const { return epochs_; }
+  // It changes whenever the slot's picture does, and is not saved.
+  uint32_t version(int32_t slot) const { return versions_[slot]; }
+
+ private:
+  Context& context_;
+  std::vector<int32_t> labels_, domains_, epochs_;
+  std::vector<int32_t> columns_;  // how many outputs there were when its logits were stored
+  std::vector<uint32_t> versions_;
+  Buffer pixels_, z1_, z2_;
+};
+
+}  // namespace holdfast

@@ -1,0 +1,26 @@
+// Prediction from picture files, which takes the decoders that Predictor does without.
+#pragma once
+
+#include "data/loader/load.h"
+#include "methods/prediction/predictor.h"
+
+namespace holdfast {
+
+struct FoundPictures {
+  std::vector<std::string> files;
+  std::vector<std::string> errors;  // about folders that cannot be read, or hold no picture
+};
+
+// Each path that is not a folder, as it is, and the pictures under each folder, in natural order at every level.
+FoundPictures find_pictures(std::span<const std::string> paths, const LoadObserver& observer);
+
+struct Prediction {
+  std::span<const float> logits;  // empty if the picture could not be read
+  std::string_view error;         // and then why not
+};
+
+// take(i, prediction) for each files[i], in order. One bad file does not stop the others.
+void predict_files(const Predictor& predictor, std::span<const std::string> files, int threads,
+                   const std::function<void(size_t, const Prediction&)>& take);
+
+}  // namespace holdfast

@@ -1,0 +1,201 @@
+#include "methods/trainer/config.h"
+
+#include <fmt/format.h>
+
+#include "data/datasets/downloads.h"
+#include "data/readers/names.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/model_file.h"
+
+namespace holdfast {
+namespace {
+
+constexpr int kImagenetClasses = 1000, kImagenetWidth = 64;
+
+std::vector<std::string> names_in(const Registry& registry) {
+  std::vector<std::string> names;
+  for (const MethodEntry& entry : registry) names.push_back(entry.names[0]);
+  return names;
+}
+
+const MethodEntry& find_method(const Registry& registry, const std::string& name) {
+  for (const MethodEntry& entry : registry) {
+    if (std::find(entry.names.begin(), entry.names.end(), name) != entry.names.end()) return entry;
+  }
+  fail(ErrorKind::usage, "--method must be {}, not '{}'", fmt::join(names_in(registry), "|"), name);
+}
+
+std::vector<std::string> methods_with(const Registry& registry, std::string_view option) {
+  std::vector<std::string> names;
+  for (const MethodEntry& entry : registry) {
+    OptionList list;
+    const MethodRecipe defaults = entry.recipe();
+    defaults.declare(list);
+    if (list.has(option)) names.push_back(entry.names[0]);
+  }
+  return names;
+}
+
+// As the loader compares class names. The minimal library has no Unicode tables, and takes them as they are.
+std::string comparable(const std::string& name) {
+#ifdef HOLDFAST_FOLDS_NAMES
+  return folded(name);
+#else
+  return name;
+#endif
+}
+
+TensorFile take_heads(TensorFile& weights) {
+  TensorFile heads{.origin = weights.origin};
+  for (const char* name : {"fc.weight", "fc.bias", "fc2.weight", "fc2.bias"}) {
+    heads.tensors.insert(weights.tensors.extract(name));
+  }
+  return heads;
+}
+
+}  // namespace
+
+LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more,
+                             const Registry& registry) {
+  const MethodEntry& entry = find_method(registry, settings.contains("method") ? settings.at("method") : method_name);
+  method_name = entry.names[0];
+  method = entry.recipe();
+  if (declare_more) declare_more(options);
+  declare();
+  for (const auto& [name, text] : settings) {
+    if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(registry, name);
+        !users.empty()) {
+      fail(ErrorKind::usage, "--method {} does not use --{}; it belongs to {}", method_name, name,
+           fmt::join(users, ", "));
+    }
+    options.set(name, text);
+  }
+  if (preset != nullptr) apply_preset(*preset, method.options->has_published_variant, options);
+  method_values = apply_method_values(preset, method_name, options);
+  if (is_tuned()) apply_tuned_values(method_name, options);
+}
+
+void LearnerConfig::declare() {
+  options.add(
+      "method", "NAME", "how to learn without forgetting", [](std::string_view) { return true; },
+      [this] { return method_name; });
+  std::string preset_names;
+  for (const Preset& known : presets()) preset_names += (preset_names.empty() ? "" : "|") + known.name;
+  const auto choose_preset = [this](std::string_view name) {
+    for (const Preset& known : presets()) preset = known.name == name ? &known : preset;
+    return preset != nullptr;
+  };
+  options
+      .add("preset", preset_names, "a benchmark as its authors ran it", choose_preset,
+           [this] { return preset != nullptr ? preset->name : ""; })
+      .by_default("none");
+  options.add("augment", blueprint.augmentation, {"none", "crop", "crop-flip", "jitter", "shift"},
+              "of training pictures");
+  options.add("normalize", blueprint.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
+      .by_default("none, or what the --init weights expect");
+  options.add("init", init, "safetensors file of starting weights, under torchvision's names, or 'random'")
+      .by_default("random, or ImageNet's in CLUE's presets");
+  options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
+  options.add("width", blueprint.architecture.width, "channels of ResNet-18's first stage").at_least(1).at_most(2048);
+  options.add("stem", blueprint.architecture.stem, {"small", "imagenet"}, "3x3, or 7x7 with stride 2 and a max-pool");
+  options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
+  runtime.declare(options);
+  options.add("pictures", blueprint.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
+  method.declare(options);
+}
+
+void LearnerConfig::read_initial_weights() {
+  if (!options.given("init") && preset != nullptr && preset->starts_from_imagenet) {
+    init = download_path("resnet18");
+    if (!std::filesystem::exists(init)) {
+      fail(ErrorKind::data, "--preset {} starts from ImageNet weights; run `holdfast get resnet18`, or give --init",
+           preset->name);
+    }
+  }
+  if (init.empty()) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
+  if (init == "random") return;
+  blueprint.weights = read_model(init);
+  if (!options.given("init")) refuse_substitute_weights(blueprint.weights);
+  const Architecture found = Architecture::of(blueprint.weights), asked = blueprint.architecture;
+  if (options.given("width") && asked.width != found.width) {
+    fail(ErrorKind::usage, "--width is {}, but the network in {} has the width {}", asked.width, init, found.width);
+  }
+  if (options.given("stem") && asked.stem != found.stem)
+    fail(ErrorKind::usage, "--stem is not that of the network in {}", init);
+  blueprint.architecture = found;
+  // The published network, or one that was fine-tuned from it. Others were trained from scratch, and go on as they
+  // began.
+  if (is_tuned() && found.stem == Stem::imagenet && found.width == kImagenetWidth) apply_fine_tuning_values(options);
+  if (ModelInfo::is_in(blueprint.weights)) {
+    options.suggest("normalize", kNormalizeNames[static_cast<int>(ModelInfo::of(blueprint.weights).normalize)]);
+  } else if (found.stem == Stem::imagenet && found.outputs == kImagenetClasses) {
+    options.suggest("normalize", "imagenet");
+  }
+}
+
+void LearnerConfig::match_head_by_name(const std::vector<std::string>& classes, const Context::Notice& notice) {
+  const std::vector<std::string> known = ModelInfo::of(blueprint.weights).classes;
+  int& outputs = blueprint.architecture.outputs;
+  if (std::ssize(known) > outputs) fail(ErrorKind::data, "{} names more classes than its head has outputs", init);
+
+  std::map<std::string, int> row_of;
+  for (int row = 0; row < std::ssize(known); ++row) row_of.emplace(comparable(known[row]), row);
+  std::vector<int>& rows = blueprint.head_rows;
+  for (const std::string& name : classes) {
+    const auto found = row_of.find(comparable(name));
+    rows.push_back(found != row_of.end() ? found->second : Blueprint::kNewRow);
+  }
+  if (const auto added = std::count(rows.begin(), rows.end(), Blueprint::kNewRow); added > 0) {
+    notice(fmt::format("{} does not know {} of the {} classes, so those get new rows in its head", init, added,
+                       classes.size()));
+  }
+  // A class that is learnt later takes a spare output, which must not be another class's.
+  for (auto row = static_cast<int>(rows.size()); head == Head::keep && row < outputs; ++row) {
+    rows.push_back(row < std::ssize(known) ? Blueprint::kNewRow : row);
+  }
+  outputs = static_cast<int>(rows.size());
+  blueprint.heads = take_heads(blueprint.weights);
+}
+
+void LearnerConfig::match_head_by_size(int classes, const Context::Notice& notice) {
+  int& outputs = blueprint.architecture.outputs;
+  if (head == Head::keep && outputs > 0 && outputs < classes) {
+    fail(ErrorKind::usage, "--head keep: the head in {} has {} outputs, too few for {} classes", init, outputs,
+         classes);
+  }
+  if (outputs == classes || (head == Head::keep && outputs > 0)) return;
+  if (outputs > 0)
+    notice(fmt::format("the head in {} has {} outputs, so a new one is made for {} classes", init, outputs, classes));
+  take_heads(blueprint.weights);
+  outputs = classes;
+}
+
+Blueprint LearnerConfig::settle(const Dataset& data, const Context::Notice& notice) {
+  if (ModelInfo::is_in(blueprint.weights) && blueprint.architecture.outputs > 0) {
+    match_head_by_name(data.classes, notice);
+  } else {
+    match_head_by_size(static_cast<int>(data.classes.size()), notice);
+  }
+  method.settle(options, ceil_div(std::ssize(data.domains[0].train), method.options->batch_size));
+  return hand_over(data);
+}
+
+Blueprint LearnerConfig::go_on(const Dataset& data, int outputs) {
+  blueprint.architecture.outputs = std::max(outputs, static_cast<int>(data.classes.size()));
+  return hand_over(data);
+}
+
+Blueprint LearnerConfig::hand_over(const Dataset& data) {
+  if (blueprint.architecture.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
+    fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
+  }
+  blueprint.seed = seed;
+  blueprint.balances_memory = is_tuned();
+  return std::move(blueprint);
+}
+
+std::string LearnerConfig::describe_method() const {
+  return fmt::format("{} ({} variant)", method_name, std::get<std::string>(options.at("variant").get()));
+}
+
+}  // namespace holdfast

@@ -1,0 +1,49 @@
+// Everything that configures a Learner, gathered from the user's settings.
+#pragma once
+
+#include "methods/algorithms/registry.h"
+#include "methods/trainer/presets.h"
+
+namespace holdfast {
+
+class LearnerConfig {
+ public:
+  // `declare_more` adds the calling command's own options. Throws for an option that is unknown, has a bad value, or
+  // belongs to another method.
+  explicit LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more = {},
+                         const Registry& registry = builtin_methods());
+  LearnerConfig(const LearnerConfig&) = delete;
+  LearnerConfig& operator=(const LearnerConfig&) = delete;
+
+  // Reads --init, and takes the network's shape from it. Before the data, whose default size depends on the stem.
+  void read_initial_weights();
+  // Works out the defaults that depend on the data, and hands over what the Learner starts from.
+  Blueprint settle(const Dataset& data, const Context::Notice& notice);
+  // Instead of those two, for a run that goes on: its options were settled then, and its weights will be loaded.
+  Blueprint go_on(const Dataset& data, int outputs);
+  // "dare (paper variant)".
+  std::string describe_method() const;
+
+  enum class Head { classes, keep };
+
+  std::string method_name = "dare";
+  MethodRecipe method;
+  const Preset* preset = nullptr;
+  std::string method_values;  // in words, where the method's values came from
+  RuntimeOptions runtime;
+  Blueprint blueprint;
+  int64_t seed = 0;
+  std::string init = "random";
+  Head head = Head::classes;
+  OptionList options;
+
+ private:
+  void declare();
+  Blueprint hand_over(const Dataset& data);
+  bool is_tuned() const { return method.options->variant == Variant::tuned; }
+  // For an --init file that names its classes, and for any other.
+  void match_head_by_name(const std::vector<std::string>& classes, const Context::Notice& notice);
+  void match_head_by_size(int classes, const Context::Notice& notice);
+};
+
+}  // namespace holdfast

@@ -1,0 +1,63 @@
+#include "methods/trainer/data_options.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <sstream>
+
+namespace holdfast {
+
+std::optional<ImageSize> parse_image_size(std::string_view text) {
+  const auto side = [](std::string_view digits) {
+    int value = 0;
+    const char* end = digits.data() + digits.size();
+    return std::from_chars(digits.data(), end, value).ptr == end && value <= kLargestImageSide ? value : 0;
+  };
+  const size_t cross = text.find_first_of("xX");
+  const ImageSize size{side(text.substr(0, cross)),
+                       side(cross == std::string_view::npos ? text : text.substr(cross + 1))};
+  return size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
+}
+
+std::string to_string(ImageSize size) { return fmt::format("{}x{}", size.width, size.height); }
+
+Option& declare_image_size(OptionList& list, std::optional<ImageSize>& size) {
+  return list.add(
+      "image-size", fmt::format("N|WxH (1 to {})", kLargestImageSide), "what pictures are resized to",
+      [&size](std::string_view text) { return (size = parse_image_size(text)).has_value(); },
+      [&size] { return size ? to_string(*size) : ""; });
+}
+
+void declare_reading_options(OptionList& list, DataRequest& request) {
+  const auto parse_domains = [&request](std::string_view text) {
+    request.domains.clear();
+    std::istringstream names{std::string(text)};
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+      name.erase(name.find_last_not_of(' ') + 1);
+      if (!name.empty()) request.domains.push_back(name);
+    }
+    return !request.domains.empty();
+  };
+  list.add("domains", "NAME,NAME,...", "which domains, in which order", parse_domains,
+           [&request] { return fmt::format("{}", fmt::join(request.domains, ",")); })
+      .by_default("all, sorted naturally");
+  list.add("image-root", request.image_root, "where the paths of lists and manifests start").by_default("their folder");
+  list.add("layout", request.layout, "what the levels of folders mean, such as split/domain/class")
+      .by_default("recognised");
+  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable pictures, and go on without them");
+  list.add("cache", request.cache, {"off", "on"}, "keep decoded pictures on disk for the next run");
+}
+
+void declare_data_options(OptionList& list, DataRequest& request) {
+  declare_reading_options(list, request);
+  declare_image_size(list, request.image_size)
+      .by_default("their common size, at most 64, or 224 with the imagenet stem");
+  list.add("test-fraction", request.test_fraction, "held back from a domain that has no test split").above(0).below(1);
+  list.add("validation", request.validation, "score on this fraction of the training pictures; use no test picture")
+      .at_least(0)
+      .below(1);
+  list.add("hold-back", request.hold_back, {"random", "order"},
+           "which pictures: random goes by a hash of their content; order takes each class's last files");
+}
+
+}  // namespace holdfast

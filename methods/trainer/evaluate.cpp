@@ -1,0 +1,85 @@
+#include "methods/trainer/evaluate.h"
+
+#include "kernels/base/error.h"
+#include "methods/trainer/inference.h"
+#include "methods/trainer/storage/checkpoint.h"
+#include "methods/trainer/storage/format_1.h"
+
+namespace holdfast {
+namespace {
+
+Score score(const Predictor& predictor, size_t ranked_outputs, const Dataset& data, std::span<const int32_t> rows) {
+  constexpr int64_t kBytesAtOnce = 32 << 20;
+  const size_t most_rows = ceil_div(kBytesAtOnce, data.size.bytes()), outputs = predictor.outputs();
+  Score score = Score::of_none(predictor.info().classes.size());
+  std::vector<std::byte> pixels;
+  std::vector<float> logits;
+  while (!rows.empty()) {
+    const auto some = rows.first(std::min(rows.size(), most_rows));
+    rows = rows.subspan(some.size());
+    pixels.clear();
+    for (const int32_t row : some) pixels.insert(pixels.end(), data.picture(row), data.picture(row + 1));
+    logits.resize(some.size() * outputs);
+    predictor.logits(pixels.data(), std::ssize(some), logits);
+    for (size_t i = 0; i < some.size(); ++i) {
+      score.count(data.labels[some[i]], argmax(std::span(logits).subspan(i * outputs, ranked_outputs)));
+    }
+  }
+  return score;
+}
+
+}  // namespace
+
+std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesystem::path& run, DataRequest request,
+                                 const LoadObserver& observer) {
+  request.classes = predictor.info().classes;
+  request.image_size = predictor.info().size;
+  request.use = DataUse::scoring;
+  const Dataset data = load_dataset(request, observer);
+
+  std::optional<History> history = history_of_model(run, observer.notice);
+  if (history && std::any_of(data.domains.begin(), data.domains.end(), std::mem_fn(&Domain::is_held_back))) {
+    list_pictures(*history, load_dataset, request, {&request, 1});
+  }
+  const Sides sides = history ? history->sides() : Sides();
+  const std::vector<Match> matches = history ? history->match(data) : std::vector<Match>(data.domains.size());
+
+  const bool ranks_all = history && history->results.settings()["variant"] != "tuned";  // as the run's own scores do
+  std::vector<Evaluation> evaluations;
+  bool knows_a_class = false;
+  for (const Domain& domain : data.domains) {
+    const std::optional<int> known = matches[evaluations.size()].domain;
+    Evaluation& evaluation = evaluations.emplace_back(Evaluation{domain.name});
+    std::vector<int32_t> rows;
+    for (const int32_t row : rows_of(domain)) {
+      if (data.labels[row] >= std::ssize(request.classes)) {
+        ++evaluation.of_unknown_classes[data.classes[data.labels[row]]];
+      } else if (sides.of(data.ids[row]) == Split::train) {
+        ++evaluation.trained_on;
+      } else {
+        rows.push_back(row);
+      }
+    }
+    knows_a_class |= !rows.empty() || evaluation.trained_on > 0;
+    if (domain.is_held_back && known && !history->origins[*known].lists_all_training) {
+      std::erase_if(rows, [&](int32_t row) { return !sides.of(data.ids[row]); });
+      if (rows.empty()) evaluation.unscored = kSplitIsLost;
+    } else if (rows.empty()) {
+      evaluation.unscored = evaluation.trained_on > 0 ? "all its pictures were trained on"
+                                                      : "it has no picture of a class that the model knows";
+    } else if (domain.is_held_back && !history) {
+      observer.notice(
+          fmt::format("{} has no test split, and no checkpoint says what was trained on, so all its "
+                      "pictures are scored",
+                      domain.name));
+    }
+    evaluation.score = score(predictor, ranks_all ? predictor.outputs() : request.classes.size(), data, rows);
+  }
+  if (!knows_a_class) {
+    fail(ErrorKind::data, "{} has no picture of the model's classes, which are {}; it has {}", request.source,
+         some_of(request.classes), some_of(std::span(data.classes).subspan(request.classes.size())));
+  }
+  return evaluations;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,172 @@
+#include "methods/trainer/history.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "kernels/base/error.h"
+
+namespace holdfast {
+namespace {
+
+// Which of a run's domains have a picture under a label.
+class Owners {
+ public:
+  explicit Owners(const std::vector<Origin>& origins) : sizes_(origins.size()) {
+    for (int domain = 0; domain < std::ssize(origins); ++domain) {
+      for (const Source& source : origins[domain].sources) {
+        sizes_[domain] += std::ssize(source.pictures);
+        for (const auto& [id, label, side] : source.pictures) {
+          entries_.insert(entries_.end(), {{id.file + label, domain}, {id.pixels + label, domain}});
+        }
+      }
+    }
+    std::sort(entries_.begin(), entries_.end());
+    entries_.erase(std::unique(entries_.begin(), entries_.end()), entries_.end());
+  }
+
+  int64_t size_of(int domain) const { return sizes_[domain]; }
+
+  // How many of these pictures each domain has, if any.
+  std::map<int, int64_t> count(const Dataset& data, std::span<const int32_t> rows) const {
+    std::map<int, int64_t> counts;
+    for (const int32_t row : rows) {
+      std::span<const Entry> owners = find(data.ids[row].pixels + data.labels[row]);
+      if (owners.empty()) owners = find(data.ids[row].file + data.labels[row]);
+      for (const auto& [key, domain] : owners) ++counts[domain];
+    }
+    return counts;
+  }
+
+ private:
+  using Entry = std::pair<uint64_t, int>;
+
+  std::span<const Entry> find(uint64_t key) const {
+    return {std::lower_bound(entries_.begin(), entries_.end(), Entry{key, 0}),
+            std::upper_bound(entries_.begin(), entries_.end(), Entry{key, INT32_MAX})};
+  }
+
+  std::vector<Entry> entries_;
+  std::vector<int64_t> sizes_;
+};
+
+bool is_same_name(const std::string& a, const std::string& b) { return strcasecmp(a.c_str(), b.c_str()) == 0; }
+
+}  // namespace
+
+std::optional<Dataset> try_to_load(const Loader& load, const DataRequest& request, const LoadObserver& observer) try {
+  return load(request, observer);
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::data && error.kind() != ErrorKind::usage) throw;
+  return std::nullopt;
+}
+
+Source Source::of(const Dataset& data, const Domain& domain, DataRequest request) {
+  // So that it can be repeated from any working folder.
+  for (std::string* path : {&request.source, &request.image_root}) {
+    if (std::error_code absent; *path != "demo" && std::filesystem::exists(*path, absent)) {
+      *path = std::filesystem::absolute(*path);
+    }
+  }
+  Source source{{.source = request.source,
+                 .benchmark = request.benchmark,
+                 .image_root = request.image_root,
+                 .layout = request.layout,
+                 .validation = request.validation},
+                domain.name};
+  const auto list = [&](const std::vector<int32_t>& rows, Split side) {
+    for (const int32_t row : rows) source.pictures.push_back({data.ids[row], data.labels[row], side});
+  };
+  list(domain.train, Split::train);
+  list(domain.test, request.scored_side());
+  list(domain.set_aside, Split::test);
+  return source;
+}
+
+int64_t Source::test_count() const {
+  return std::count_if(pictures.begin(), pictures.end(),
+                       [&](const SeenPicture& picture) { return is_scored && picture.side == request.scored_side(); });
+}
+
+void Origin::add(Source source) {
+  if (!sources.empty()) {
+    Sides moved;
+    for (const SeenPicture& picture : source.pictures) moved.add(picture.id, picture.side);
+    for (Source& earlier : sources) {
+      std::erase_if(earlier.pictures, [&](const SeenPicture& picture) { return moved.of(picture.id) == picture.side; });
+    }
+    std::erase_if(sources, [](const Source& earlier) { return earlier.pictures.empty(); });
+  }
+  sources.push_back(std::move(source));
+}
+
+std::vector<int> History::latest_domains() const {
+  std::vector<int> domains;
+  for (const std::vector<int>& lesson : std::span(results.lessons).subspan(first_latest_lesson)) {
+    domains.insert(domains.end(), lesson.begin(), lesson.end());
+  }
+  return domains;
+}
+
+Sides History::sides() const {
+  Sides sides;
+  for (const SeenPicture& picture : inherited) sides.add(picture.id, picture.side);
+  for (const Origin& origin : origins) {
+    for (const Source& source : origin.sources) {
+      for (const SeenPicture& picture : source.pictures) sides.add(picture.id, picture.side);
+    }
+  }
+  return sides;
+}
+
+DataRequest History::request_to_find(DataRequest place, const DataRequest& common) const {
+  place.image_size = common.image_size;
+  place.threads = common.threads;
+  place.cache = common.cache;
+  place.classes = results.classes;
+  place.use = DataUse::scoring;
+  place.skip_damaged = place.may_be_renamed = true;
+  return place;
+}
+
+std::vector<Match> History::match(const Dataset& data, bool by_name_only) const {
+  struct Candidate {
+    bool shares_most, is_namesake;
+    int64_t shared, shared_training;
+    size_t loaded;
+    int known;
+  };
+  const Owners owners(origins);
+  std::vector<Candidate> candidates;
+  std::vector<Match> matches;
+  for (const Domain& domain : data.domains) {
+    std::map<int, int64_t> trained = owners.count(data, domain.train), tested = owners.count(data, domain.test);
+    for (int known = 0; known < std::ssize(origins); ++known) {
+      const std::vector<Source>& sources = origins[known].sources;
+      const bool is_namesake = is_same_name(results.domains[known], domain.name) ||
+                               (!sources.empty() && is_same_name(sources.back().name, domain.name));
+      const int64_t shared = trained[known] + tested[known];
+      const int64_t smaller = std::min(owners.size_of(known), std::ssize(domain.train) + std::ssize(domain.test));
+      const bool shares_most = !by_name_only && 2 * shared > smaller;
+      if (!shares_most && !is_namesake) continue;
+      candidates.push_back({shares_most, is_namesake, shared, trained[known], matches.size(), known});
+    }
+    matches.push_back({.new_training = std::ssize(domain.train)});
+  }
+
+  std::stable_sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.shares_most, a.is_namesake, a.shared) > std::tie(b.shares_most, b.is_namesake, b.shared);
+  });
+  std::vector<bool> is_taken(origins.size());
+  for (const Candidate& best : candidates) {
+    Match& match = matches[best.loaded];
+    if (match.domain || is_taken[best.known]) continue;
+    is_taken[best.known] = true;
+    match = {best.known, best.is_namesake, match.new_training - best.shared_training};
+  }
+  return matches;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,88 @@
+// A method at work on a sequence of domains. The caller owns the loop:
+//
+//   for (each domain) {
+//     for (size_t epoch = 0, count = learner.begin_domain(domain); epoch < count; ++epoch) {
+//       for (learner.begin_epoch(epoch); learner.advance();) {}
+//     }
+//     learner.end_domain();
+//   }
+//
+// After an error it can only be destroyed.
+#pragma once
+
+#include "methods/core/method.h"
+#include "methods/trainer/inference.h"
+#include "methods/trainer/metrics.h"
+
+namespace holdfast {
+
+struct StepRecord {
+  int64_t step;  // from 0
+  int domain;
+  Epoch epoch;
+  double loss;
+  std::span<const std::optional<float>> terms;  // weighted, in the order of Method::terms()
+};
+
+class Learner {
+ public:
+  struct Observer {
+    Context::Notice notice = [](const std::string&) {};
+    // In order, but up to Executor::kDepth steps late: the host does not wait for the device.
+    std::function<void(const StepRecord&)> step = [](const StepRecord&) {};
+  };
+
+  // `runtime` and `data` must outlive it.
+  Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodRecipe& recipe, Observer observer);
+
+  const Method& method() const { return *method_; }
+  Context& context() { return context_; }
+  const Position& position() const { return context_.position(); }
+  int64_t batches_per_epoch(int domain);
+
+  // Between begin_domain() and end_domain().
+  bool is_in_domain() const { return position().epoch != Position::kDomainEnd; }
+  // Returns how many epochs the domain has.
+  size_t begin_domain(int domain);
+  void begin_epoch(size_t epoch);
+  const Epoch& epoch() const { return schedule_[position().epoch]; }
+  size_t epoch_count() const { return schedule_.size(); }
+  // Learns from one batch, and returns how many pictures it had: 0 once the epoch is over.
+  int64_t advance();
+  // Waits for the steps taken so far. Throws, as advance() may, if a loss was not finite.
+  void finish_steps();
+  void end_domain();
+
+  // Between two calls of the above. None for a method that does not list its state.
+  std::optional<TensorFile> save();
+  // Into a Learner that has done nothing yet. The next call is whichever would have followed save().
+  void load(const TensorFile& file);
+
+  // With the evaluated network, on the pictures that it learns from or on others.
+  Inference inference() const { return inference(context_.pictures()); }
+  Inference inference(const PictureStore& pictures) const;
+  Score score(std::span<const int32_t> rows) const { return score(context_.pictures(), rows); }
+  Score score(const PictureStore& pictures, std::span<const int32_t> rows) const;
+
+ private:
+  struct Pending {
+    Position position;
+    uint64_t terms_present;
+  };
+
+  void report(Step& step, const Loss& loss);
+  void collect();
+
+  Observer observer_;
+  Context context_;
+  std::unique_ptr<Method> method_;
+  int batch_size_;
+  Variant variant_;
+  std::vector<std::string_view> term_names_;
+  std::vector<std::optional<float>> term_values_;
+  std::vector<Epoch> schedule_;
+  std::vector<int32_t> order_;  // of this epoch's rows
+  std::array<Pending, Executor::kDepth> pending_{};
+};
+
+}  // namespace holdfast

@@ -1,0 +1,26 @@
+// The five benchmarks as their authors ran them, and the values that the papers give each method there.
+#pragma once
+
+#include "engine/core/options.h"
+
+namespace holdfast {
+
+struct Preset {
+  std::string name;
+  Settings settings;  // for any method that has these options
+  bool starts_from_imagenet;
+};
+
+const std::vector<Preset>& presets();
+
+// Each function sets options that the method has and the user has not given.
+void apply_preset(const Preset& preset, bool has_published_variant, OptionList& options);
+// The paper's values for this benchmark, at the nearest buffer size that it has. Returns in words which those were.
+// With no preset: those for iCIFAR-20, except the ones that suit only its long runs.
+std::string apply_method_values(const Preset* preset, std::string_view method, OptionList& options);
+// In their place, the values of `--variant tuned`.
+void apply_tuned_values(std::string_view method, OptionList& options);
+// And in theirs, those for a pretrained network.
+void apply_fine_tuning_values(OptionList& options);
+
+}  // namespace holdfast

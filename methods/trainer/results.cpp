@@ -1,0 +1,114 @@
+#include "methods/trainer/results.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "methods/trainer/storage/json.h"
+
+namespace holdfast {
+namespace {
+
+constexpr int kResultsFormat = 1;
+
+Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
+int Results::domains_learnt() const {
+  return static_cast<int>(std::lower_bound(lesson_of.begin(), lesson_of.end(), lessons_learnt()) - lesson_of.begin());
+}
+
+std::string Results::lesson_name(int lesson) const {
+  const std::vector<int>& members = lessons[lesson];
+  const std::string& first = domains[members.front()];
+  if (members.size() == 1) return first;
+  if (members.size() == domains.size()) return "all domains";
+  const auto is_gap = [](int domain, int next) { return next != domain + 1; };
+  return std::adjacent_find(members.begin(), members.end(), is_gap) == members.end()
+             ? fmt::format("{} to {}", first, domains[members.back()])
+             : fmt::format("{} and {} more", first, members.size() - 1);
+}
+
+Settings Results::settings() const {
+  Settings typed;
+  for (const auto& [name, value] : options) {
+    const std::string text = std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
+    if (!text.empty()) typed[name] = text;
+  }
+  return typed;
+}
+
+void Results::add_domain(const std::string& name, int lesson) {
+  add_to_lesson(static_cast<int>(domains.size()), lesson);
+  domains.push_back(name);
+  lesson_of.push_back(lesson);
+  latest.emplace_back();
+  unscored.emplace_back();
+  for (AccuracyMatrix* matrix : {&accuracy, &balanced_accuracy}) {
+    for (std::vector<double>& row : *matrix) row.push_back(NAN);
+  }
+}
+
+void Results::add_to_lesson(int domain, int lesson) {
+  lessons.resize(lesson + 1);
+  lessons.back().push_back(domain);
+}
+
+void Results::add_row(std::vector<Score> scores) {
+  latest = std::move(scores);
+  accuracy.emplace_back();
+  balanced_accuracy.emplace_back();
+  for (const Score& score : latest) {
+    accuracy.back().push_back(score.accuracy());
+    balanced_accuracy.back().push_back(score.balanced_accuracy());
+  }
+}
+
+std::string Results::to_json() const {
+  Json values = Json::object(), recall, test_counts, class_test_counts, intervals, reasons;
+  for (const auto& option : options)
+    std::visit([&](const auto& value) { values[option.first] = value; }, option.second);
+  for (const Score& score : latest) {
+    test_counts.push_back(score.total());
+    class_test_counts.push_back(score.pictures);
+    intervals.push_back(bounds_of(score.interval()));
+    recall.emplace_back();
+    for (size_t label = 0; label < classes.size(); ++label) recall.back().push_back(or_null(score.recall(label)));
+  }
+  for (const std::string& reason : unscored) reasons.push_back(reason.empty() ? Json() : Json(reason));
+  const auto square = [&](AccuracyMatrix matrix) {
+    matrix.resize(lesson_count(), std::vector<double>(domains.size(), NAN));  // which JSON spells null
+    return matrix;
+  };
+  const Metrics scores = metrics();
+  const Json json = {{"format", kResultsFormat},
+                     {"version", HOLDFAST_VERSION},
+                     {"method", method},
+                     {"options", values},
+                     {"domains", domains},
+                     {"classes", classes},
+                     {"lesson_of_domain", lesson_of},
+                     {"lessons", lessons},
+                     {"domains_learnt", domains_learnt()},
+                     {"accuracy_matrix", square(accuracy)},
+                     {"last_accuracy", scores.last_accuracy},
+                     {"last_accuracy_interval", bounds_of(mean_accuracy(std::span(latest).first(domains_learnt())))},
+                     {"average_forgetting", or_null(scores.average_forgetting)},
+                     {"bwt", or_null(scores.backward_transfer)},
+                     {"forgetting", or_null(scores.forgetting)},
+                     {"forward_transfer", or_null(scores.forward_transfer)},
+                     {"average_incremental_accuracy", or_null(scores.average_incremental_accuracy)},
+                     {"balanced_accuracy_matrix", square(balanced_accuracy)},
+                     {"recall", recall},
+                     {"test_counts", test_counts},
+                     {"class_test_counts", class_test_counts},
+                     {"accuracy_intervals", intervals},
+                     {"unscored", reasons},
+                     {"parameters", parameters},
+                     {"device", device},
+                     {"seconds", seconds}};
+  return to_text(json, 2) + "\n";
+}
+
+}  // namespace holdfast

@@ -1,0 +1,308 @@
+#include "methods/trainer/scenario.h"
+
+#include <fmt/format.h>
+
+#include "kernels/backend/host/host_memory.h"
+#include "kernels/base/error.h"
+#include "methods/trainer/storage/format_1.h"
+
+namespace holdfast {
+namespace {
+
+void append(std::vector<int32_t>& whole, const std::vector<int32_t>& part) {
+  whole.insert(whole.end(), part.begin(), part.end());
+}
+
+std::string unique_among(const std::vector<std::string>& names, const std::string& name) {
+  std::string unique = name;
+  for (int count = 2; std::find(names.begin(), names.end(), unique) != names.end(); ++count) {
+    unique = fmt::format("{} ({})", name, count);
+  }
+  return unique;
+}
+
+// Where the run does not know all that it trained on, no further picture can become a test picture.
+void keep_only_known_tests(Domain& domain, const Dataset& data, const Sides& sides) {
+  const auto is_known = [&](int32_t row) { return sides.of(data.ids[row]).has_value(); };
+  const auto unknown = std::stable_partition(domain.test.begin(), domain.test.end(), is_known);
+  if (domain.is_held_back) domain.train.insert(domain.train.end(), unknown, domain.test.end());
+  domain.test.erase(unknown, domain.test.end());
+}
+
+// By pixels and label.
+using RowIndex = std::unordered_multimap<uint64_t, int32_t>;
+
+RowIndex index_rows(const Dataset& data) {
+  RowIndex rows(data.rows());
+  for (int32_t row = 0; row < data.rows(); ++row) rows.emplace(data.ids[row].pixels + data.labels[row], row);
+  return rows;
+}
+
+// Takes the rows of the listed pictures, in the list's order. Copies get a row each, as they had at first.
+Domain take_pictures(const Source& source, RowIndex& rows, const std::string& place) {
+  Domain domain{source.name};
+  for (const auto& [id, label, side] : source.pictures) {
+    if (side != Split::train && side != source.request.scored_side()) continue;
+    const auto found = rows.find(id.pixels + label);
+    if (found == rows.end()) {
+      fail(ErrorKind::data,
+           "the {} pictures of {} in {} have changed since the run began; give the old ones with --data",
+           side == Split::train ? "training" : "test", source.name, place);
+    }
+    (side == Split::train ? domain.train : domain.test).push_back(found->second);
+    rows.erase(found);
+  }
+  return domain;
+}
+
+}  // namespace
+
+void Curriculum::inherit(History of_first_weights, const DataRequest& request) {
+  list_pictures(of_first_weights, load_, common_, {&request, 1});
+  history_.inherited = std::move(of_first_weights.inherited);
+  for (size_t domain = 0; const Origin& origin : of_first_weights.origins) {
+    const std::string& name = of_first_weights.results.domains[domain++];
+    if (!origin.lists_all_training) observer_.notice(fmt::format("{} of the --init run: {}", name, kSplitIsLost));
+    for (const Source& source : origin.sources) {
+      std::copy_if(source.pictures.begin(), source.pictures.end(), std::back_inserter(history_.inherited),
+                   [](const SeenPicture& picture) { return picture.side == Split::train; });
+    }
+  }
+}
+
+void Curriculum::take_tests_from(const DataRequest& request) {
+  list_pictures(history_, load_, common_, {&request, 1});
+  DataRequest scoring = history_.request_to_find(request, common_);
+  scoring.skip_damaged = request.skip_damaged;
+  const Dataset data = load_(scoring, {.progress = observer_.progress});
+  const std::vector<std::string>& names = history_.results.domains;
+  std::vector<Match> matches = history_.match(data);
+  if (matches.size() == 1 && names.size() == 1) matches[0].domain = 0;
+  if (std::none_of(matches.begin(), matches.end(), [](const Match& match) { return match.domain; })) {
+    fail(ErrorKind::usage, "--old-data {} has none of the run's domains, which are {}", request.source,
+         fmt::join(names, ", "));
+  }
+
+  const Sides sides = history_.sides();
+  for (size_t i = 0; i < matches.size(); ++i) {
+    if (!matches[i].domain) continue;
+    const Domain& domain = data.domains[i];
+    Domain same{domain.name}, others{domain.name};
+    for (const int32_t row : rows_of(domain)) {
+      if (data.labels[row] >= std::ssize(history_.results.classes)) continue;
+      const std::optional<Split> side = sides.of(data.ids[row]);
+      if (side == request.scored_side()) same.test.push_back(row);
+      if (!side) others.test.push_back(row);
+    }
+    Origin& origin = history_.origins[*matches[i].domain];
+    if (!same.test.empty()) {
+      origin.add(Source::of(data, same, request));
+    } else if (!others.test.empty() && (origin.lists_all_training || !domain.test.empty())) {
+      observer_.notice(
+          fmt::format("from now on {} is scored on other pictures than before", names[*matches[i].domain]));
+      for (Source& source : origin.sources) source.is_scored = false;
+      origin.add(Source::of(data, others, request));
+    } else {
+      observer_.notice(fmt::format("--old-data has no picture of {} that is sure not to have been trained on",
+                                   names[*matches[i].domain]));
+    }
+  }
+}
+
+void Curriculum::add(const DataRequest& given, bool together) {
+  list_pictures(history_, load_, common_, {&given, 1});
+  Results& results = history_.results;
+  const Sides sides = history_.sides();
+  DataRequest request = given;
+  request.classes = results.classes;
+  request.sides = &sides;
+  request.extends_run = !results.domains.empty();
+  Dataset data = load_(request, observer_);
+
+  const std::vector<Match> matches = history_.match(data, /*by_name_only=*/request.source == kInMemory);
+  const bool is_named = !request.domains.empty();
+  const int first_lesson = history_.first_latest_lesson = results.lesson_count();
+  std::map<int, Domain> at_hand;
+  for (size_t i = 0; i < matches.size(); ++i) {
+    Domain& domain = data.domains[i];
+    const auto& [known, is_namesake, new_training] = matches[i];
+    // A mere copy is a domain of its own to someone who asks for it by its name.
+    const bool is_new = !known || (is_named && !is_namesake && new_training == 0);
+    const int index = is_new ? static_cast<int>(results.domains.size()) : *known;
+    if (is_new) history_.origins.emplace_back();
+    Origin& origin = history_.origins[index];
+    if (!origin.lists_all_training) keep_only_known_tests(domain, data, sides);
+
+    const int lesson = together ? first_lesson : results.lesson_count();
+    if ((is_new || is_named) && domain.train.empty()) {
+      fail(ErrorKind::data, "the domain {} has no training pictures; add some, or leave it out with --domains",
+           domain.name);
+    }
+    if (is_new) {
+      results.add_domain(unique_among(results.domains, domain.name), lesson);
+    } else {
+      const std::string& name = results.domains[index];
+      if (!is_namesake) observer_.notice(fmt::format("{} is the run's {}, by its pictures", domain.name, name));
+      if (is_named || new_training > 0) {
+        results.add_to_lesson(index, lesson);
+        observer_.notice(origin.lists_all_training
+                             ? fmt::format("{} is learnt again, from {} pictures, {} of them new", name,
+                                           domain.train.size(), new_training)
+                             : fmt::format("{} is learnt again, from {} pictures; no new one is held back", name,
+                                           domain.train.size()));
+        origin.digests.reset();  // its last source must stay the one to resume from
+      } else {
+        observer_.notice(fmt::format("{} is learnt already, so it is only scored", name));
+      }
+    }
+    origin.add(Source::of(data, domain, request));
+    at_hand[index] = std::move(domain);
+  }
+  if (results.lesson_count() == first_lesson) {
+    fail(ErrorKind::usage,
+         "{} has no training picture that the run has not learnt; --domains names domains to learn again",
+         request.source);
+  }
+  results.classes = data.classes;
+  take_to_hand(std::move(data), std::move(at_hand));
+}
+
+void Curriculum::reload(const std::string& source, const std::string& image_root) {
+  const std::vector<int> latest = history_.latest_domains();
+  const auto last_source = [&](int domain) -> Source& {
+    Origin& origin = history_.origins[domain];
+    return origin.digests ? origin.digests->source : origin.sources.back();
+  };
+  DataRequest request = history_.request_to_find(last_source(latest[0]).request, common_);
+  request.use = DataUse::as_listed;
+  if (!source.empty()) request.source = source;
+  if (!image_root.empty()) request.image_root = image_root;
+  for (const int domain : latest) request.domains.push_back(last_source(domain).name);
+
+  const LoadObserver quiet{.progress = observer_.progress};  // its notices were given when the run began
+  std::optional<Dataset> data = try_to_load(load_, request, quiet);
+  request.domains.clear();  // since they may have been renamed
+  try {
+    if (!data) data = load_(request, quiet);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::data && error.kind() != ErrorKind::usage) throw;
+    fail(ErrorKind::data, "cannot load the run's data: {}; if it has moved, give its place with --data", error.what());
+  }
+  list_pictures(history_, load_, common_, {&request, 1});
+
+  RowIndex rows = index_rows(*data);
+  std::map<int, Domain> at_hand;
+  for (const int domain : latest) {
+    Source& listed = last_source(domain);
+    if (history_.origins[domain].digests) {
+      fail(ErrorKind::data, "the pictures of {} in {} have changed since the run began; give the old ones with --data",
+           listed.name, request.source);
+    }
+    at_hand[domain] = take_pictures(listed, rows, request.source);
+    listed.request = Source::of(*data, {}, request).request;
+  }
+  data->classes = history_.results.classes;  // a domain that was added beside them may have more
+  take_to_hand(std::move(*data), std::move(at_hand));
+}
+
+void Curriculum::take_to_hand(Dataset data, std::map<int, Domain> domains) {
+  const Results& results = history_.results;
+  data.domains.assign(results.lesson_count(), {});
+  for (int lesson = 0; lesson < results.lesson_count(); ++lesson) {
+    data.domains[lesson].name = results.lesson_name(lesson);
+    if (lesson < history_.first_latest_lesson) continue;
+    for (const int domain : results.lessons[lesson]) {
+      append(data.domains[lesson].train, domains[domain].train);
+      append(data.domains[lesson].test, domains[domain].test);
+    }
+  }
+  for (auto& [index, domain] : domains) tests_[index] = std::move(domain.test);
+  common_.image_size = data.size;
+  lessons_ = std::move(data);
+}
+
+Dataset Curriculum::gather_tests(std::span<const Source> sources, std::span<const int32_t> at_hand) const {
+  std::vector<Dataset> parts;
+  for (const Source& source : sources) {
+    if (source.test_count() == 0) continue;
+    DataRequest request = history_.request_to_find(source.request, common_);
+    request.domains = {source.name};
+    std::optional<Dataset> data = try_to_load(load_, request);
+    if (!data) continue;
+    Sides listed;
+    for (const SeenPicture& picture : source.pictures) listed.add(picture.id, picture.side);
+    std::vector<int32_t> rows = rows_of(data->domains.at(0));
+    std::erase_if(rows, [&](int32_t row) {
+      return listed.of(data->ids[row]) != request.scored_side() || data->labels[row] >= std::ssize(lessons_.classes);
+    });
+    data->classes = lessons_.classes;
+    data->domains = {{.test = std::move(rows)}};
+    parts.push_back(std::move(*data));
+  }
+  if (!at_hand.empty()) {
+    parts.push_back(
+        {lessons_.size, {}, {{.test = {at_hand.begin(), at_hand.end()}}}, lessons_.labels, lessons_.pixels});
+  } else if (parts.size() == 1) {
+    return std::move(parts[0]);
+  }
+
+  Dataset all{.size = lessons_.size, .classes = lessons_.classes, .domains = {{}}};
+  int64_t count = 0;
+  for (const Dataset& part : parts) count += std::ssize(part.domains[0].test);
+  if (count == 0) return all;
+  const auto pixels = allocate_host(count * all.size.bytes(), {"a domain's test pictures", "give fewer"});
+  for (const Dataset& part : parts) {
+    for (const int32_t row : part.domains[0].test) {
+      std::copy_n(part.picture(row), all.size.bytes(), pixels.get() + all.rows() * all.size.bytes());
+      all.domains[0].test.push_back(static_cast<int32_t>(all.rows()));
+      all.labels.push_back(part.labels[row]);
+    }
+  }
+  all.pixels = pixels;
+  return all;
+}
+
+void Curriculum::for_each_test(Learner& learner, const TestVisitor& visit) {
+  for (int domain = 0; domain < std::ssize(history_.origins); ++domain) {
+    if (missing_.contains(domain)) continue;
+    const Origin& origin = history_.origins[domain];
+    const auto found = tests_.find(domain);
+    const auto at_hand = found != tests_.end() ? std::span(found->second) : std::span<int32_t>();
+    const auto elsewhere = std::span(origin.sources).first(origin.sources.size() - (found != tests_.end() ? 1 : 0));
+    int64_t listed = std::ssize(at_hand);
+    for (const Source& source : elsewhere) listed += source.test_count();
+
+    const std::string& name = history_.results.domains[domain];
+    std::string& reason = history_.results.unscored[domain] = {};
+    if (listed > 0 && listed == std::ssize(at_hand)) {
+      visit(domain, learner.context().pictures(), at_hand);
+      continue;
+    }
+    const Dataset data = gather_tests(elsewhere, at_hand);
+    const std::vector<int32_t>& rows = data.domains[0].test;
+    if (rows.empty()) {
+      reason = listed == 0 && !origin.lists_all_training ? kSplitIsLost
+               : listed == 0 && !origin.digests
+                   ? "it has no test pictures"
+                   : "its test pictures are gone or have changed; learn's --old-data gives some";
+      observer_.notice(fmt::format("{} is not scored: {}", name, reason));
+      missing_.insert(domain);
+      continue;
+    }
+    if (std::ssize(rows) < listed && incomplete_.insert(domain).second) {
+      observer_.notice(fmt::format("{} is scored on {} of its {} test pictures; the others are gone or have changed",
+                                   name, rows.size(), listed));
+    }
+    visit(domain, PictureStore(learner.context().device(), data, PictureStore::Placement::streamed), rows);
+  }
+}
+
+std::vector<Score> Curriculum::score(Learner& learner) {
+  std::vector<Score> scores(history_.origins.size());
+  for_each_test(learner, [&](size_t domain, const PictureStore& pictures, std::span<const int32_t> rows) {
+    scores[domain] = learner.score(pictures, rows);
+  });
+  return scores;
+}
+
+}  // namespace holdfast

@@ -1,0 +1,15 @@
+// The main job, from start to end, on pictures in files. Run also resumes, and learns more.
+#pragma once
+
+#include "methods/trainer/run.h"
+
+namespace holdfast {
+
+inline Results train(const Settings& settings, const TrainObserver& observer = {},
+                     const Registry& registry = builtin_methods()) {
+  const auto run = Run::start(settings, {load_dataset, observer, registry});
+  run->complete();
+  return run->results();
+}
+
+}  // namespace holdfast

@@ -1,0 +1,102 @@
+// A Learner's way through a run's domains, from its start or from a checkpoint. It writes no files; Run adds those.
+// The caller owns the loop, so several can share a GPU:
+//
+//   while (!course.results().is_finished()) course.advance();
+//
+// After an error it can only be destroyed.
+#pragma once
+
+#include <chrono>
+
+#include "methods/trainer/scenario.h"
+#include "methods/trainer/storage/checkpoint.h"
+#include "methods/trainer/train_options.h"
+
+namespace holdfast {
+
+struct Progress {
+  std::string_view domain, stage;
+  int domain_index, domain_count, epoch_index, epoch_count;  // the first two count lessons
+  int64_t pictures;                                          // new ones, since this Course began
+  double done;                                               // the share of the work on the latest data
+};
+
+struct TrainObserver {
+  LoadObserver loading;
+  std::function<void(const std::string&)> notice = [](const std::string&) {};
+  // What the run will do, a line at a time, before its first step.
+  std::function<void(const std::string&)> plan = [](const std::string&) {};
+  // These two are Run's. Returning false from the first stops the run, with a checkpoint.
+  std::function<bool(const Progress&)> progress = [](const Progress&) { return true; };
+  std::function<void(const Results&)> domain_done = [](const Results&) {};
+};
+
+// Follows a Course, and changes nothing in it. A checkpoint falls only between one advance() and the next.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+  virtual void step_done(const StepRecord& /*record*/) {}  // see Learner::Observer
+  virtual void before_batch() {}
+  virtual void after_batch() {}
+  virtual void epoch_done() {}
+  virtual void lesson_done() {}  // with its row in the results
+  virtual void before_checkpoint() {}
+};
+
+class Course {
+ public:
+  struct Surroundings {
+    Loader load;
+    TrainObserver observer;
+    Registry registry = builtin_methods();
+  };
+
+  static std::unique_ptr<Course> start(const Settings& settings, Surroundings surroundings);
+  // Where an unfinished run stopped. `changes` are of kResumeOptions.
+  static std::unique_ptr<Course> resume(const Checkpoint& checkpoint, const Settings& changes,
+                                        Surroundings surroundings);
+  // A finished run, with the domains of changes["data"] to come. `changes` are of kLearnOptions.
+  static std::unique_ptr<Course> extend(const Checkpoint& checkpoint, Settings changes, Surroundings surroundings);
+
+  // Learns from one batch and, after a lesson's last, closes the lesson and scores every domain.
+  void advance();
+  void add_watcher(std::unique_ptr<Watcher> watcher) { watchers_.push_back(std::move(watcher)); }
+
+  const Results& results() { return curriculum_.history().results; }
+  const Progress& progress() const { return progress_; }
+  // On each domain, as extend() found the network; otherwise empty.
+  const std::vector<Score>& scores_before() const { return scores_before_; }
+  const TrainOptions& options() const { return options_; }
+  const TrainObserver& observer() const { return observer_; }
+  Learner& learner() { return *learner_; }
+  Curriculum& curriculum() { return curriculum_; }
+
+  // None for a method that does not list its state.
+  std::optional<Checkpoint> checkpoint();
+  TensorFile model();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Course(const Settings& settings, History history, Surroundings surroundings);
+
+  void open_device();
+  void make_learner(Blueprint blueprint);
+  void load(const Checkpoint& checkpoint);
+  void announce();
+  void update_seconds();
+
+  Clock::time_point counted_until_ = Clock::now();
+  TrainObserver observer_;
+  TrainOptions options_;
+  LearnerConfig config_;
+  std::optional<Runtime> runtime_;
+  Curriculum curriculum_;
+  std::optional<Learner> learner_;
+  std::vector<std::unique_ptr<Watcher>> watchers_;
+  std::vector<Score> scores_before_;
+  Progress progress_{};
+  double work_ = 0;  // on the latest data, in units of Epoch::cost
+};
+
+}  // namespace holdfast
