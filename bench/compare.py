@@ -17,7 +17,7 @@ from peer.program import Failure, Holdfast, run_script
 from peer.remote import Remote
 from peer.workload import CPU_ROWS, CUDA_ROWS, EVALUATION, MODES, OPTIONS, Row, Timing, Workload
 
-# Between them these rows use all of the rival's arithmetic: each form of BatchNorm, SGD and the stem.
+# Between them these rows use all of the peer's arithmetic: each form of BatchNorm, SGD and the stem.
 PARITY_ROWS = ("reference", "eager", "eager+batched", "compile+batched+padded")
 # Two correct fp32 runs differ where a value at ReLU's kink rounds to the other side; these allow for a few of those.
 PARITY_TOLERANCES = {"losses": 2e-4, "updates": 5e-2, "logits": 1e-3}
@@ -39,7 +39,7 @@ class Result:
         return Timing.of_rounds(self.rounds[stage])
 
 
-class Rival:
+class Peer:
     """A row in its own process. A failure ends it, and is noted in its result."""
 
     def __init__(self, work: Workload, row: Row, stages: Sequence[str], timeout: float) -> None:
@@ -118,38 +118,38 @@ def measure(holdfast: Holdfast, work: Workload, args: argparse.Namespace) -> tup
     ours = Result("holdfast")
     with ExitStack() as stack:
         pool = stack.enter_context(ThreadPoolExecutor(args.jobs))
-        rivals = []
+        peers = []
         for row in args.rows:
             if own_stages := distinct_stages(work, row, args.rows, stages):
-                rivals.append(Rival(work, row, own_stages, args.timeout))
-                stack.callback(rivals[-1].remote.close)
-        results = [rival.result for rival in rivals]
+                peers.append(Peer(work, row, own_stages, args.timeout))
+                stack.callback(peers[-1].remote.close)
+        results = [peer.result for peer in peers]
 
-        say(f"tuning and compiling {len(rivals)} rows")
-        list(pool.map(Rival.start, rivals))
-        for rival in rivals:
-            rival.set_up("tune")
-        list(pool.map(lambda rival: rival.set_up("build"), rivals))
+        say(f"tuning and compiling {len(peers)} rows")
+        list(pool.map(Peer.start, peers))
+        for peer in peers:
+            peer.set_up("tune")
+        list(pool.map(lambda peer: peer.set_up("build"), peers))
 
         for index in range(args.rounds):
             say(f"round {index + 1} of {args.rounds}")
             time_holdfast(holdfast, work, args.stage, args.steps, ours)
             for stage in stages:
                 beaten = hopeless(results, stage)
-                for rival in rivals:
-                    if stage in rival.stages and rival.result.name not in beaten:
-                        rival.time(stage, args.steps)
+                for peer in peers:
+                    if stage in peer.stages and peer.result.name not in beaten:
+                        peer.time(stage, args.steps)
     return ours, results
 
 
-def summarise(ours: Result, rivals: Sequence[Result]) -> dict[str, Any]:
+def summarise(ours: Result, peers: Sequence[Result]) -> dict[str, Any]:
     """Per stage: holdfast, then the rows from the fastest. A ratio is a time over holdfast's."""
     return {
         stage: [
             {"name": side.name, "rounds": len(side.rounds[stage]), **asdict(side.timing(stage))}
             | {"ratio": side.timing(stage).median_ms / ours.timing(stage).median_ms}
             | {"peak_memory_bytes": side.peak_memory_bytes, "setup_seconds": side.setup_seconds}
-            for side in (ours, *ranked(rivals, stage))
+            for side in (ours, *ranked(peers, stage))
         ]
         for stage in ours.rounds
     }
@@ -253,11 +253,11 @@ def main() -> None:
     work, args = parse_arguments()
     holdfast = Holdfast(args.holdfast.resolve(), args.timeout)
     parity = None if args.no_parity else check_parity(holdfast, work)
-    ours, rivals = measure(holdfast, work, args)
+    ours, peers = measure(holdfast, work, args)
 
-    versions = list(dict.fromkeys(side.version for side in (ours, *rivals) if side.version))
-    summary = summarise(ours, rivals)
-    failures = {rival.name: rival.failure for rival in rivals if rival.failure}
+    versions = list(dict.fromkeys(side.version for side in (ours, *peers) if side.version))
+    summary = summarise(ours, peers)
+    failures = {peer.name: peer.failure for peer in peers if peer.failure}
     print(" against ".join(versions))
     print(", ".join(f"{name.replace('_', '-')} {value}" for name, value in asdict(work).items() if value))
     print_table(summary)

@@ -32,12 +32,10 @@ def measure(holdfast: Holdfast, case: Line, args: argparse.Namespace) -> tuple[l
     """The first round checks holdfast against float64, and is the only one for its plain ops."""
     ours = {"auto": Result("holdfast"), "plain": Result("holdfast, plain ops")}
     options = {"kernel": case["kernel"], "dtype": case["dtype"], **case["axes"]}
-    with closing(
-        Remote("peer.loss_runner:LossRunner", case, args.device, args.threads, timeout=args.timeout)
-    ) as rival:
-        theirs = [Result(name, rival.call("version")) for name in rival.call("names")]
+    with closing(Remote("peer.loss_runner:LossRunner", case, args.device, args.threads, timeout=args.timeout)) as peer:
+        theirs = [Result(name, peer.call("version")) for name in peer.call("names")]
         for row in theirs:
-            rival.call("build", row.name)
+            peer.call("build", row.name)
         for index in range(args.rounds):
             extent = {"impl": "auto", "check": "off"} if index else {"impl": "auto" if args.no_plain else "auto,plain"}
             for line in run_holdfast(holdfast, args, options | extent)["results"]:
@@ -46,7 +44,7 @@ def measure(holdfast: Holdfast, case: Line, args: argparse.Namespace) -> tuple[l
             beaten = hopeless(theirs, STAGE)
             for row in theirs:
                 if row.name not in beaten:
-                    record(row, rival.call("time", row.name, args.seconds))
+                    record(row, peer.call("time", row.name, args.seconds))
     return [side for side in ours.values() if side.rounds], ranked(theirs, STAGE)
 
 

@@ -141,7 +141,7 @@ def main() -> None:
         Image.fromarray(pixels[0].numpy()).save(picture)
         words, options = ["predict", model, picture], {"device": "cpu", "threads": args.threads}
         whole = min(median_ms(lambda: program.run(words, options), args.seconds) for _ in range(args.rounds))
-        print(f"`holdfast predict` on one picture, from start to exit: {whole:.0f} ms")
+        print(f"`holdfast predict` on one image, from start to exit: {whole:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -95,9 +95,9 @@ def run_case(program: Path, case: Case, workers: int, rounds: int, scratch: Path
             )
         return seconds(lambda: load_with_torchvision(root, case, workers)), first, second
 
-    rival, first, second = map(statistics.median, zip(*(one_round() for _ in range(rounds)), strict=True))
+    peer, first, second = map(statistics.median, zip(*(one_round() for _ in range(rounds)), strict=True))
     pictures = f"{case.files:,} of {case.stored[0]}x{case.stored[1]} ({size / 1000:,.1f} kB) to {case.side}x{case.side}"
-    return f"| {pictures} | {rival:.2f} s | {first:.2f} s | {rival / first:.1f}x | {second:.2f} s |"
+    return f"| {pictures} | {peer:.2f} s | {first:.2f} s | {peer / first:.1f}x | {second:.2f} s |"
 
 
 def main() -> None:

@@ -14,22 +14,21 @@ namespace holdfast::bench {
 namespace {
 
 constexpr int kWarmUpSteps = 2;  // the first plans and tunes; the second is captured
-constexpr int kDistinctPictures = 256;
+constexpr int kDistinctImages = 256;
 constexpr int kPlannedSteps = 32;  // enough to see both sides of a method's coins
 
 // The first domain only fills the replay memory. The second lasts for all the steps of a stage.
 Dataset random_domains(const StepOptions& options, int64_t first_rows, int64_t second_rows) {
   Dataset data{.size = *options.image_size, .classes = std::vector<std::string>(options.classes)};
   Random random(0, "bench");
-  const int64_t bytes = kDistinctPictures * data.size.bytes();
-  const auto pixels = allocate_host(bytes, {"the benchmark's pictures", "lower --image-size"});
+  const int64_t bytes = kDistinctImages * data.size.bytes();
+  const auto pixels = allocate_host(bytes, {"the benchmark's images", "lower --image-size"});
   std::generate_n(pixels.get(), bytes, [&] { return static_cast<std::byte>(random.bits()); });
   data.pixels = pixels;
-  for (int i = 0; i < kDistinctPictures; ++i)
-    data.labels.push_back(static_cast<int32_t>(random.below(options.classes)));
+  for (int i = 0; i < kDistinctImages; ++i) data.labels.push_back(static_cast<int32_t>(random.below(options.classes)));
   for (const int64_t rows : {first_rows, second_rows}) {
     Domain& domain = data.domains.emplace_back(Domain{"random"});
-    for (int64_t i = 0; i < rows; ++i) domain.train.push_back(static_cast<int32_t>(i % kDistinctPictures));
+    for (int64_t i = 0; i < rows; ++i) domain.train.push_back(static_cast<int32_t>(i % kDistinctImages));
   }
   return data;
 }
@@ -43,7 +42,7 @@ class Workload {
       : options_(options),
         batch_(config.method.options->batch_size),
         data_(settle_data(config)),
-        learner_(runtime, data_, config.settle(data_, [](const std::string&) {}), config.method, {}),
+        learner_(runtime, data_, config.resolve_defaults(data_, [](const std::string&) {}), config.method, {}),
         what_(fmt::format("{}, width {}, {}", config.describe_method(),
                           learner_.method().evaluated().architecture().width, to_string(data_.size))) {}
 

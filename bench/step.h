@@ -1,4 +1,4 @@
-// Times or counts a method's real steps, through the same Learner as training: on random pictures, in the second
+// Times or counts a method's real steps, through the same Learner as training: on random images, in the second
 // domain, with a full replay memory to which every step that may do so offers its batch.
 #pragma once
 
@@ -22,7 +22,7 @@ struct StepOptions {
 
 struct StageTiming {
   std::string stage;
-  int images;  // new pictures per step
+  int images;  // new images per step
   int steps;
   Timing timing;
   Profile profile;  // of one step, if asked for

@@ -23,8 +23,8 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
-// Digests, by either of which a picture is known again. Both are 0 for one that could not be read.
-struct PictureId {
+// Digests, by either of which an image is known again. Both are 0 for one that could not be read.
+struct ImageId {
   uint64_t file = 0;    // of its bytes, or of its row of an array
   uint64_t pixels = 0;  // at the Dataset's size
 };
@@ -32,9 +32,9 @@ struct PictureId {
 struct Domain {
   std::string name;
   std::vector<int32_t> train, test;  // rows of the Dataset
-  bool is_held_back = false;         // the files did not set its test pictures apart
-  std::vector<int32_t> set_aside;    // those held back, where `test` holds validation pictures instead
-  bool has_copies = false;           // of its own pictures, or of an earlier domain's
+  bool is_held_back = false;         // the files did not set its test images apart
+  std::vector<int32_t> set_aside;    // those held back, where `test` holds validation images instead
+  bool has_copies = false;           // of its own images, or of an earlier domain's
 };
 
 inline std::vector<int32_t> rows_of(const Domain& domain) {
@@ -49,10 +49,10 @@ struct Dataset {
   std::vector<Domain> domains;              // in the order they are learnt
   std::vector<int32_t> labels;              // per row: an index into `classes`
   std::shared_ptr<const std::byte> pixels;  // [rows, height, width, 3]: 8-bit RGB
-  std::vector<PictureId> ids;               // per row
+  std::vector<ImageId> ids;                 // per row
 
   int64_t rows() const { return static_cast<int64_t>(labels.size()); }
-  const std::byte* picture(int64_t row) const { return pixels.get() + row * size.bytes(); }
+  const std::byte* image(int64_t row) const { return pixels.get() + row * size.bytes(); }
 };
 
 }  // namespace holdfast

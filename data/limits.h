@@ -5,9 +5,9 @@
 
 namespace holdfast::limits {
 
-constexpr int64_t kPicturePixels = 250'000'000;
-constexpr int64_t kPictureSide = 100'000;
-constexpr int64_t kFileBytes = 1'000'000'000;   // of a picture, list or manifest
+constexpr int64_t kImagePixels = 250'000'000;
+constexpr int64_t kImageSide = 100'000;
+constexpr int64_t kFileBytes = 1'000'000'000;   // of an image, list or manifest
 constexpr int64_t kArrayBytes = 4'000'000'000;  // of an idx or .mat file, unpacked
 constexpr int64_t kFiles = 20'000'000;          // or rows of lists, manifests and arrays
 constexpr int64_t kFolders = 1'000'000;

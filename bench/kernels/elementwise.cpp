@@ -1,4 +1,4 @@
-// What passes once over pictures or over flat parameters: augmentation, SGD, the moving average and the cast.
+// What passes once over images or over flat parameters: augmentation, SGD, the moving average and the cast.
 #include <cmath>
 
 #include "bench/kernels/problem.h"
@@ -16,10 +16,10 @@ using kernels::View;
 constexpr float kMomentum = 0.9f, kRate = 0.125f, kDecay = 0.75f;
 
 // Shifts and mirrors; or colour changes, far larger than training's so that a wrong one shows.
-View view_of(int64_t picture, bool jitters) {
-  const auto turn = static_cast<float>(picture % 5) / 5;
+View view_of(int64_t image, bool jitters) {
+  const auto turn = static_cast<float>(image % 5) / 5;
   if (jitters) return {.brightness = 0.7f + turn / 2, .contrast = 1.1f - turn / 2, .saturation = 0.5f + turn / 2};
-  return {static_cast<int8_t>(picture % 9 - 4), static_cast<int8_t>(picture / 2 % 9 - 4), picture % 2 == 1};
+  return {static_cast<int8_t>(image % 9 - 4), static_cast<int8_t>(image / 2 % 9 - 4), image % 2 == 1};
 }
 
 // rgb[pixels, 3], on the scale 0..255.
@@ -42,16 +42,16 @@ void recolour(Values& rgb, const View& view) {
 Values exact_images(const Input& pixels, int64_t channels, bool jitters) {
   const int64_t side = pixels.shape[1], bytes = pixels.shape.row_size();
   Values images(pixels.shape.size() / 3 * channels);
-  for (int64_t picture = 0; picture < pixels.shape[0]; ++picture) {
-    const View view = view_of(picture, jitters);
-    Values rgb(pixels.values.begin() + picture * bytes, pixels.values.begin() + (picture + 1) * bytes);
+  for (int64_t image = 0; image < pixels.shape[0]; ++image) {
+    const View view = view_of(image, jitters);
+    Values rgb(pixels.values.begin() + image * bytes, pixels.values.begin() + (image + 1) * bytes);
     recolour(rgb, view);
     for (int64_t pixel = 0; pixel < side * side; ++pixel) {
       const int64_t x = (view.mirrored ? side - 1 - pixel % side : pixel % side) + view.shift_x;
       const int64_t y = pixel / side + view.shift_y;
       if (x < 0 || x >= side || y < 0 || y >= side) continue;
       for (int c = 0; c < 3; ++c)
-        images[(picture * side * side + pixel) * channels + c] = rgb[(y * side + x) * 3 + c] / 255;
+        images[(image * side * side + pixel) * channels + c] = rgb[(y * side + x) * 3 + c] / 255;
     }
   }
   return images;
@@ -67,10 +67,9 @@ Problem augment_problem(Point& at) {
     const Tensor views = step.input<View>(count, [](int64_t i) { return view_of(i, kJitters); });
     const Tensor images = step.temporary(output.shape, output.dtype);
     const Tensor greys = kJitters ? step.temporary({count}) : Tensor();
-    const auto pictures = [&] { return kernels::PictureRows{count, side, side, in[0].in(), rows.in(), views.in()}; };
-    if (kJitters) emit(step, kernels::MeanGrey{pictures(), greys.out()});
-    emit(step,
-         kernels::Augment{pictures(), greys.in(), kJitters ? 0.001f : 0, {}, channels, output.dtype, images.out()});
+    const auto source = [&] { return kernels::ImageRows{count, side, side, in[0].in(), rows.in(), views.in()}; };
+    if (kJitters) emit(step, kernels::MeanGrey{source(), greys.out()});
+    emit(step, kernels::Augment{source(), greys.in(), kJitters ? 0.001f : 0, {}, channels, output.dtype, images.out()});
     return Tensors{images};
   };
   return {
@@ -110,7 +109,7 @@ Problem moving_average_problem(Point& at) {
   };
   return {.inputs = {at.uniform(flat, DType::f32), at.uniform(flat, DType::f32)},
           .outputs = {{flat, DType::f32, 0}},
-          .describe = [](const Tensors& in, std::string_view) { return blend(in[0], in[1], kDecay), Tensors{}; },
+          .describe = [](const Tensors& in, std::string_view) { return ema_update(in[0], in[1], kDecay), Tensors{}; },
           .reference = exact};
 }
 
@@ -131,9 +130,9 @@ Problem cast_problem(Point& at) {
 }  // namespace
 
 std::vector<Benchmark> elementwise_benchmarks() {
-  const std::vector<Axis> pictures{{"batch", {32}}, {"size", {32}}}, resnet18{{"count", {11'200'000}}};
-  return {{"crop-flip", pictures, augment_problem<false>},
-          {"jitter", pictures, augment_problem<true>},
+  const std::vector<Axis> images{{"batch", {32}}, {"size", {32}}}, resnet18{{"count", {11'200'000}}};
+  return {{"crop-flip", images, augment_problem<false>},
+          {"jitter", images, augment_problem<true>},
           {"sgd", resnet18, sgd_problem},
           {.name = "moving-average", .axes = resnet18, .make = moving_average_problem, .has_bf16 = false},
           {"cast", resnet18, cast_problem}};

@@ -22,13 +22,13 @@ int padded_channels(const Point& at, const char* axis) {
 
 Shape map_shape(const Point& at) { return {at["batch"], at["size"], at["size"], padded_channels(at, "channels")}; }
 
-// Three channels mean pictures, which the device may pad.
+// Three channels mean images, which the device may pad.
 template <ConvolutionPass kPass>
 Problem convolution_problem(Point& at) {
   if (at["filter"] % 2 == 0 || at["stride"] > 2) fail(ErrorKind::usage, "--filter must be odd, and --stride 1 or 2");
-  const bool reads_pictures = at["channels"] == 3;
-  if (reads_pictures && kPass == ConvolutionPass::data_gradient) fail(ErrorKind::usage, "pictures take no gradient");
-  const int channels = reads_pictures ? at.device.image_channels : padded_channels(at, "channels");
+  const bool reads_images = at["channels"] == 3;
+  if (reads_images && kPass == ConvolutionPass::data_gradient) fail(ErrorKind::usage, "images take no gradient");
+  const int channels = reads_images ? at.device.image_channels : padded_channels(at, "channels");
   const kernels::ConvolutionShape shape{
       at["batch"],  at["size"],   at["size"], channels, padded_channels(at, "filters"),
       at["filter"], at["stride"], at.dtype};

@@ -40,8 +40,8 @@ Input Point::whole_numbers(const Shape& shape, DType type, int64_t bound) {
 }
 
 Tensors gradients_of(const Tensor& loss, const Tensors& wanted) {
-  Gradients& gradients = loss.step().gradients();
-  gradients.backward(loss, wanted);
+  Tape& tape = loss.step().tape();
+  tape.backward(loss, wanted);
   Tensors results;
   for (const Tensor& x : wanted) results.push_back(gradients.total(x));
   return results;
@@ -49,7 +49,7 @@ Tensors gradients_of(const Tensor& loss, const Tensors& wanted) {
 
 Tensors pull_back(const Tensor& y, const Tensor& dy, const Tensors& wanted) {
   const Tensor unread_loss = y.step().temporary({});
-  y.step().on_backward(unread_loss, {y}, [=](Gradients& grads) { grads.add(y, dy); });
+  y.step().on_backward(unread_loss, {y}, [=](Tape& tape) { tape.add(y, dy); });
   return gradients_of(unread_loss, wanted);
 }
 

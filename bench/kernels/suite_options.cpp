@@ -16,7 +16,7 @@ struct AxisMeaning {
 constexpr AxisMeaning kAxes[] = {{"rows", "of the logits", 1 << 30},
                                  {"dim", "columns of the logits", 1 << 24},
                                  {"temperature", "of a softmax", 1e6},
-                                 {"batch", "pictures or maps", 1 << 16},
+                                 {"batch", "images or maps", 1 << 16},
                                  {"size", "their height and width", 4096},
                                  {"channels", "of the input map", 1 << 14},
                                  {"filters", "a convolution's output channels", 1 << 14},

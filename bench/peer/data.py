@@ -36,7 +36,7 @@ class Domain:
 
 
 def crop_and_flip(pictures: Tensor) -> Tensor:
-    """Pads with black, crops at random and mirrors half of the pictures, all in one gather."""
+    """Pads with black, crops at random and mirrors half of the images, all in one gather."""
     count, height, width, _ = pictures.shape
     device = pictures.device
     top, left, mirror = torch.rand(3, count, 1, device=device)
@@ -50,7 +50,7 @@ def crop_and_flip(pictures: Tensor) -> Tensor:
 
 
 class Reservoir:
-    """DARE's memory: pictures, labels and both heads' logits. Rejected samples go to a spare last slot."""
+    """DARE's memory: images, labels and both heads' logits. Rejected samples go to a spare last slot."""
 
     def __init__(self, work: Workload, capacity: int) -> None:
         self.capacity = capacity

@@ -26,7 +26,7 @@ PAIR_LOSSES = ("supcon", "discrepancy")
 
 
 def definition(kernel: str, temperature: float) -> Loss:
-    """As the rival trains with it. compare.py holds that to holdfast."""
+    """As the peer trains with it. compare.py holds that to holdfast."""
     by_kernel: dict[str, Loss] = {
         "supcon": lambda z, labels: losses.contrastive(z, labels, temperature) * losses.BASE_TEMPERATURE / temperature,
         "discrepancy": losses.discrepancy,

@@ -1,4 +1,4 @@
-"""Checks that holdfast and the rival do the same work, on a small fp32 run that no random number affects.
+"""Checks that holdfast and the peer do the same work, on a small fp32 run that no random number affects.
 
 Each epoch is one batch, nothing is augmented or evicted, and every draw is the whole memory.
 """
@@ -44,7 +44,7 @@ METHOD_OPTIONS = {
 class Outcome(NamedTuple):
     losses: Tensor
     weights: dict[str, Tensor]
-    logits: Tensor  # of the first domain's pictures, after the last domain
+    logits: Tensor  # of the first domain's images, after the last domain
 
 
 def schedule(method: str, domain: int) -> list[tuple[int, str]]:

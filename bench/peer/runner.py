@@ -69,7 +69,7 @@ def cuda_milliseconds(step: Callable[[], object], count: int) -> list[float]:
 
 
 class Runner:
-    """A method in its second domain with a full memory, on random pictures. Call `tune`, `build`, then `time`."""
+    """A method in its second domain with a full memory, on random images. Call `tune`, `build`, then `time`."""
 
     def __init__(self, work: Workload, row: Row, stages: Sequence[str]) -> None:
         configure(work)

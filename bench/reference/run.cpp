@@ -33,7 +33,7 @@ void set_domains_in_conflict(Dataset& data) {
   auto* pixels = const_cast<std::byte*>(data.pixels.get());
   for (size_t i = 0; i < data.domains[0].train.size(); ++i) {
     const int32_t from = data.domains[0].train[i], to = data.domains[1].train[i];
-    std::copy_n(data.picture(from), data.size.bytes(), pixels + to * data.size.bytes());
+    std::copy_n(data.image(from), data.size.bytes(), pixels + to * data.size.bytes());
     data.labels[to] = (data.labels[from] + 1) % 4;
   }
 }
@@ -42,29 +42,29 @@ void set_domains_in_conflict(Dataset& data) {
 
 Run::Run(const std::filesystem::path& golden, const std::string& name)
     : trace(nlohmann::json::parse(read_file(golden / "runs" / (name + ".json")))),
-      pictures(golden / trace["data"].get<std::string>()) {
+      images(golden / trace["data"].get<std::string>()) {
   for (const auto& option : trace["options"].items()) {
     settings[option.key()] = option.value().is_string() ? option.value().get<std::string>() : option.value().dump();
   }
   settings.insert({"variant", "paper"});
-  settings.erase("image-size");  // it is the pictures' own
+  settings.erase("image-size");  // it is the images' own
   settings["init"] = golden / trace["init"].get<std::string>();
 }
 
 std::vector<checks::Deviation> Run::compare(std::unique_ptr<Device> device, DType dtype) const {
-  Dataset data = load_dataset({.source = pictures, .cache = false});
+  Dataset data = load_dataset({.source = images, .cache = false});
   if (trace.contains("train_override")) set_domains_in_conflict(data);
   LearnerConfig config(settings);
   config.read_initial_weights();
-  Curriculum curriculum({}, {}, [&](const DataRequest&, const LoadObserver&) { return data; }, {});
-  curriculum.add({}, config.method.options->joins_domains);
-  const Dataset& lessons = curriculum.lessons();
+  Scenario scenario({}, {}, [&](const DataRequest&, const LoadObserver&) { return data; }, {});
+  scenario.add({}, config.method.options->joins_domains);
+  const Dataset& tasks = scenario.tasks();
 
   Values losses, accuracies, logits;
   Runtime runtime(std::move(device), dtype, config.runtime.executor);
-  Learner learner(runtime, lessons, config.settle(lessons, [](const std::string&) {}), config.method,
+  Learner learner(runtime, tasks, config.resolve_defaults(tasks, [](const std::string&) {}), config.method,
                   {.step = [&](const StepRecord& record) { losses.push_back(record.loss); }});
-  for (int domain = 0; domain < std::ssize(lessons.domains); ++domain) {
+  for (int domain = 0; domain < std::ssize(tasks.domains); ++domain) {
     for (size_t epoch = 0, count = learner.begin_domain(domain); epoch < count; ++epoch) {
       for (learner.begin_epoch(epoch); learner.advance() > 0;) continue;
     }

@@ -16,7 +16,7 @@ struct Run {
   std::vector<checks::Deviation> compare(std::unique_ptr<Device> device, DType dtype) const;
 
   nlohmann::json trace;
-  std::filesystem::path pictures;
+  std::filesystem::path images;
   Settings settings;
 };
 

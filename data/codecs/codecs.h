@@ -1,4 +1,4 @@
-// What picture.cpp needs of each format. Errors give the cause alone.
+// What image.cpp needs of each format. Errors give the cause alone.
 #pragma once
 
 #include <string_view>
@@ -7,14 +7,14 @@
 
 namespace holdfast {
 
-struct PictureHeader {
+struct ImageHeader {
   ImageSize size;  // has passed checked_size()
   int orientation = 1;
 };
 
 struct Codec {
-  PictureHeader (*read_header)(std::string_view bytes);
-  Picture (*decode)(std::string_view bytes, ImageSize size);
+  ImageHeader (*read_header)(std::string_view bytes);
+  Image (*decode)(std::string_view bytes, ImageSize size);
 };
 
 extern const Codec kStbCodec;  // BMP, GIF, and what kPngCodec has checked

@@ -53,7 +53,7 @@ int exif_orientation(std::string_view bytes) {
   block += found;
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
       exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()), exif_data_unref);
-  // Directory 0 describes the main picture; the thumbnail has an orientation of its own.
+  // Directory 0 describes the main image; the thumbnail has an orientation of its own.
   const ExifEntry* entry = data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   if (entry == nullptr || (entry->size != 2 && entry->size != 4)) return 1;
   const size_t width = entry->format == EXIF_FORMAT_SHORT ? 2 : entry->size;

@@ -67,7 +67,7 @@ auto with_codec(std::string_view bytes, Action action) {
   for (const Format& format : kFormats) {
     if (bytes.size() < format.offset || !bytes.substr(format.offset).starts_with(format.signature)) continue;
     if (format.codec == nullptr) {
-      fail(ErrorKind::data, "this build cannot read {} files; supply the picture as PNG{}", format.name,
+      fail(ErrorKind::data, "this build cannot read {} files; supply the image as PNG{}", format.name,
            kJpegLibrary.empty() ? "" : " or JPEG");
     }
     try {
@@ -76,16 +76,16 @@ auto with_codec(std::string_view bytes, Action action) {
       fail(error.kind(), "unreadable {}: {}", format.name, error.what());
     }
   }
-  fail(ErrorKind::data, "not a picture in any known format");
+  fail(ErrorKind::data, "not an image in any known format");
 }
 
-void composite_on_white(Picture& picture) {
-  uint8_t* pixel = picture.pixels.get();
-  for (int64_t left = picture.area(); left > 0; --left, pixel += 4) {
+void composite_on_white(Image& image) {
+  uint8_t* pixel = image.pixels.get();
+  for (int64_t left = image.area(); left > 0; --left, pixel += 4) {
     const int alpha = pixel[3];
     for (int c = 0; c < 3; ++c) pixel[c] = scale_sample(pixel[c] * alpha + 255 * (255 - alpha), 255 * 255);
   }
-  picture.has_alpha = false;
+  image.has_alpha = false;
 }
 
 }  // namespace
@@ -100,24 +100,24 @@ std::vector<std::string> readable_formats() {
 
 std::string_view jpeg_library() { return kJpegLibrary; }
 
-Picture decode_picture(std::string_view bytes) {
+Image decode_image(std::string_view bytes) {
   return with_codec(bytes, [&](const Codec& codec) {
-    const PictureHeader header = codec.read_header(bytes);
-    Picture picture = codec.decode(bytes, header.size);
-    picture.orientation = header.orientation;
-    if (picture.has_alpha) composite_on_white(picture);
-    return picture;
+    const ImageHeader header = codec.read_header(bytes);
+    Image image = codec.decode(bytes, header.size);
+    image.orientation = header.orientation;
+    if (image.has_alpha) composite_on_white(image);
+    return image;
   });
 }
 
-Picture read_picture(const std::filesystem::path& file) {
+Image read_image(const std::filesystem::path& file) {
   const std::string bytes = read_limited_file(file);
-  return naming(file, [&] { return decode_picture(bytes); });
+  return naming(file, [&] { return decode_image(bytes); });
 }
 
-ImageSize measure_picture(const std::filesystem::path& file) {
+ImageSize measure_image(const std::filesystem::path& file) {
   const MappedFile mapped(file);
-  const PictureHeader header = naming(file, [&] {
+  const ImageHeader header = naming(file, [&] {
     return with_codec(mapped.bytes(), [&](const Codec& codec) { return codec.read_header(mapped.bytes()); });
   });
   return oriented(header.size, header.orientation);

@@ -1,4 +1,4 @@
-// The one path from a picture's file to the pixels that the network gets.
+// The one path from an image's file to the pixels that the network gets.
 #pragma once
 
 #include <cstdlib>
@@ -11,7 +11,7 @@
 namespace holdfast {
 
 // Four bytes a pixel (R, G, B, alpha), which is what the decoders write fastest and what vectorises best.
-struct Picture {
+struct Image {
   struct Free {
     void operator()(uint8_t* block) const { std::free(block); }
   };
@@ -25,8 +25,8 @@ struct Picture {
     int64_t row, column, channel;
   };
 
-  static Picture allocate(ImageSize size);
-  static Picture from_rgb(const uint8_t* samples, ImageSize size, Strides strides);
+  static Image allocate(ImageSize size);
+  static Image from_rgb(const uint8_t* samples, ImageSize size, Strides strides);
 
   int64_t area() const { return int64_t{size.width} * size.height; }
   uint8_t* row(int64_t y) const { return pixels.get() + 4 * y * size.width; }
@@ -46,17 +46,17 @@ std::string_view jpeg_library();
 ImageSize checked_size(int64_t width, int64_t height);
 
 // The first frame, composited on white. The format is told from the bytes; errors give the cause alone.
-Picture decode_picture(std::string_view bytes);
+Image decode_image(std::string_view bytes);
 
 // As above, with errors that name the file.
-Picture read_picture(const std::filesystem::path& file);
+Image read_image(const std::filesystem::path& file);
 
 // The upright size, from the header alone.
-ImageSize measure_picture(const std::filesystem::path& file);
+ImageSize measure_image(const std::filesystem::path& file);
 
-// Writes `picture` upright, at exactly `size`, as packed RGB. The result is that of Pillow's BILINEAR resize.
-void write_resized(Picture picture, ImageSize size, std::byte* rgb);
-// The same as for Picture::from_rgb(samples, from, strides), without that copy of the whole picture.
-void write_resized(const uint8_t* samples, ImageSize from, Picture::Strides strides, ImageSize size, std::byte* rgb);
+// Writes `image` upright, at exactly `size`, as packed RGB. The result is that of Pillow's BILINEAR resize.
+void write_resized(Image image, ImageSize size, std::byte* rgb);
+// The same as for Image::from_rgb(samples, from, strides), without that copy of the whole image.
+void write_resized(const uint8_t* samples, ImageSize from, Image::Strides strides, ImageSize size, std::byte* rgb);
 
 }  // namespace holdfast

@@ -42,23 +42,23 @@ class JpegReader {
 
   ImageSize size() const { return checked_size(jpeg_.image_width, jpeg_.image_height); }
 
-  Picture decode(ImageSize size) {
+  Image decode(ImageSize size) {
     const bool inks = jpeg_.num_components == 4;
     jpeg_.out_color_space = inks ? JCS_CMYK : kColors;
-    Picture picture = Picture::allocate(size);
+    Image image = Image::allocate(size);
     guarded([&] {
       jpeg_start_decompress(&jpeg_);
       while (jpeg_.output_scanline < jpeg_.output_height) {
-        uint8_t* row = picture.row(jpeg_.output_scanline);
+        uint8_t* row = image.row(jpeg_.output_scanline);
         jpeg_read_scanlines(&jpeg_, &row, 1);
         if (jpeg_.output_components == 3) spread_pixels(row, size.width);
       }
     });
     // Inks are stored inverted, as Adobe does.
-    for (uint8_t *pixel = picture.row(0), *end = picture.row(size.height); inks && pixel != end; pixel += 4) {
+    for (uint8_t *pixel = image.row(0), *end = image.row(size.height); inks && pixel != end; pixel += 4) {
       for (int c = 0; c < 3; ++c) pixel[c] = scale_sample(pixel[c] * pixel[3], 255 * 255);
     }
-    return picture;
+    return image;
   }
 
  private:
@@ -87,8 +87,8 @@ class JpegReader {
   std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> destroy_{&jpeg_, jpeg_destroy_decompress};
 };
 
-PictureHeader read_header(std::string_view bytes) { return {JpegReader(bytes).size(), exif_orientation(bytes)}; }
-Picture decode(std::string_view bytes, ImageSize size) { return JpegReader(bytes).decode(size); }
+ImageHeader read_header(std::string_view bytes) { return {JpegReader(bytes).size(), exif_orientation(bytes)}; }
+Image decode(std::string_view bytes, ImageSize size) { return JpegReader(bytes).decode(size); }
 
 }  // namespace
 

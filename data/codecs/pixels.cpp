@@ -1,4 +1,4 @@
-// Pictures in memory, which need no decoder.
+// Images in memory, which need no decoder.
 #include "data/codecs/image.h"
 #include "data/codecs/rows.h"
 #include "data/limits.h"
@@ -7,7 +7,7 @@
 
 namespace holdfast {
 
-HF_WIDE_VECTORS void widen_row(const uint8_t* __restrict red, Picture::Strides strides, int64_t width,
+HF_WIDE_VECTORS void widen_row(const uint8_t* __restrict red, Image::Strides strides, int64_t width,
                                uint8_t* __restrict pixels) {
   const auto copy = [&](int64_t column, int64_t channel) __attribute__((always_inline)) {
     for (int64_t x = 0; x < width; ++x) {
@@ -24,27 +24,27 @@ HF_WIDE_VECTORS void widen_row(const uint8_t* __restrict red, Picture::Strides s
   copy(strides.column, strides.channel);
 }
 
-Picture Picture::allocate(ImageSize size) {
-  Picture picture{.size = size};
-  const size_t bytes = 4 * picture.area();
-  picture.pixels.reset(static_cast<uint8_t*>(std::malloc(bytes)));
-  if (!picture.pixels) {
-    fail_out_of_memory("this machine", bytes, available_host_memory(), {"one picture", "lower --threads"});
+Image Image::allocate(ImageSize size) {
+  Image image{.size = size};
+  const size_t bytes = 4 * image.area();
+  image.pixels.reset(static_cast<uint8_t*>(std::malloc(bytes)));
+  if (!image.pixels) {
+    fail_out_of_memory("this machine", bytes, available_host_memory(), {"one image", "lower --threads"});
   }
-  return picture;
+  return image;
 }
 
-Picture Picture::from_rgb(const uint8_t* samples, ImageSize size, Strides strides) {
-  Picture picture = allocate(size);
-  for (int y = 0; y < size.height; ++y) widen_row(samples + y * strides.row, strides, size.width, picture.row(y));
-  return picture;
+Image Image::from_rgb(const uint8_t* samples, ImageSize size, Strides strides) {
+  Image image = allocate(size);
+  for (int y = 0; y < size.height; ++y) widen_row(samples + y * strides.row, strides, size.width, image.row(y));
+  return image;
 }
 
 ImageSize checked_size(int64_t width, int64_t height) {
   if (width < 1 || height < 1) fail(ErrorKind::data, "its size is given as {}x{}", width, height);
-  if (std::max(width, height) > limits::kPictureSide || width * height > limits::kPicturePixels) {
+  if (std::max(width, height) > limits::kImageSide || width * height > limits::kImagePixels) {
     fail(ErrorKind::data, "{}x{} is over the limit of {} megapixels, or {} pixels a side", width, height,
-         limits::kPicturePixels / 1'000'000, limits::kPictureSide);
+         limits::kImagePixels / 1'000'000, limits::kImageSide);
   }
   return {static_cast<int>(width), static_cast<int>(height)};
 }

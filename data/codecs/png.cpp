@@ -91,9 +91,9 @@ std::string checked_and_unpacked(std::string_view bytes, ImageSize size) {
   return file;
 }
 
-PictureHeader read_header(std::string_view bytes) { return kStbCodec.read_header(bytes); }
+ImageHeader read_header(std::string_view bytes) { return kStbCodec.read_header(bytes); }
 
-Picture decode(std::string_view bytes, ImageSize size) {
+Image decode(std::string_view bytes, ImageSize size) {
   return kStbCodec.decode(checked_and_unpacked(bytes, size), size);
 }
 

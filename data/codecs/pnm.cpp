@@ -84,13 +84,13 @@ class PnmReader {
   uint32_t maximum_ = 1, bits_ = 0;
 };
 
-PictureHeader read_header(std::string_view bytes) { return {PnmReader(bytes).size()}; }
+ImageHeader read_header(std::string_view bytes) { return {PnmReader(bytes).size()}; }
 
-Picture decode(std::string_view bytes, ImageSize size) {
+Image decode(std::string_view bytes, ImageSize size) {
   PnmReader reader(bytes);
-  Picture picture = Picture::allocate(size);
-  for (int y = 0; y < size.height; ++y) reader.read_row(picture.row(y));
-  return picture;
+  Image image = Image::allocate(size);
+  for (int y = 0; y < size.height; ++y) reader.read_row(image.row(y));
+  return image;
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ HF_WIDE_VECTORS void filter_row(const uint8_t* source, const Filter& filter, int
   }
 }
 
-HF_WIDE_VECTORS void blend_rows(const Picture& source, Taps taps, std::span<int32_t> sums, uint8_t* target) {
+HF_WIDE_VECTORS void blend_rows(const Image& source, Taps taps, std::span<int32_t> sums, uint8_t* target) {
   std::fill(sums.begin(), sums.end(), kHalf);
   const uint8_t* row = source.row(taps.first);
   for (const int32_t weight : taps.weights) {
@@ -73,18 +73,18 @@ HF_WIDE_VECTORS void blend_rows(const Picture& source, Taps taps, std::span<int3
   std::transform(sums.begin(), sums.end(), target, to_byte);
 }
 
-Picture with_width(Picture source, int width) {
+Image with_width(Image source, int width) {
   if (source.size.width == width) return source;
   const Filter filter(source.size.width, width, 4);
-  Picture result = Picture::allocate({width, source.size.height});
+  Image result = Image::allocate({width, source.size.height});
   for (int y = 0; y < source.size.height; ++y) filter_row(source.row(y), filter, width, result.row(y));
   return result;
 }
 
-Picture with_height(Picture source, int height) {
+Image with_height(Image source, int height) {
   if (source.size.height == height) return source;
   const Filter filter(source.size.height, height, 1);
-  Picture result = Picture::allocate({source.size.width, height});
+  Image result = Image::allocate({source.size.width, height});
   std::vector<int32_t> sums(4 * source.size.width);
   for (int y = 0; y < height; ++y) blend_rows(source, filter[y], sums, result.row(y));
   return result;
@@ -92,17 +92,17 @@ Picture with_height(Picture source, int height) {
 
 }  // namespace
 
-void write_resized(Picture picture, ImageSize size, std::byte* rgb) {
+void write_resized(Image image, ImageSize size, std::byte* rgb) {
   // Turning the small result is cheaper than turning the original, and the same if the passes turn with it.
-  const int code = picture.orientation;
+  const int code = image.orientation;
   const bool transposed = code >= 5;
   const ImageSize stored = oriented(size, code);
-  picture = transposed ? with_width(with_height(std::move(picture), stored.height), stored.width)
-                       : with_height(with_width(std::move(picture), stored.width), stored.height);
+  image = transposed ? with_width(with_height(std::move(image), stored.height), stored.width)
+                     : with_height(with_width(std::move(image), stored.width), stored.height);
 
   const bool from_right = code == 2 || code == 3 || code == 7 || code == 8;
   const bool from_bottom = code == 3 || code == 4 || code == 6 || code == 7;
-  const uint8_t* corner = picture.row(from_bottom ? stored.height - 1 : 0) + (from_right ? 4 * (stored.width - 1) : 0);
+  const uint8_t* corner = image.row(from_bottom ? stored.height - 1 : 0) + (from_right ? 4 * (stored.width - 1) : 0);
   int64_t across = from_right ? -4 : 4, down = (from_bottom ? -4 : 4) * int64_t{stored.width};
   if (transposed) std::swap(across, down);
   for (int y = 0; y < size.height; ++y) {
@@ -112,11 +112,11 @@ void write_resized(Picture picture, ImageSize size, std::byte* rgb) {
   }
 }
 
-void write_resized(const uint8_t* samples, ImageSize from, Picture::Strides strides, ImageSize size, std::byte* rgb) {
-  if (from.width == size.width) return write_resized(Picture::from_rgb(samples, from, strides), size, rgb);
+void write_resized(const uint8_t* samples, ImageSize from, Image::Strides strides, ImageSize size, std::byte* rgb) {
+  if (from.width == size.width) return write_resized(Image::from_rgb(samples, from, strides), size, rgb);
   const Filter filter(from.width, size.width, 4);
-  const Picture row = Picture::allocate({from.width, 1});
-  Picture narrow = Picture::allocate({size.width, from.height});
+  const Image row = Image::allocate({from.width, 1});
+  Image narrow = Image::allocate({size.width, from.height});
   for (int y = 0; y < from.height; ++y) {
     widen_row(samples + y * strides.row, strides, from.width, row.row(0));
     filter_row(row.row(0), filter, size.width, narrow.row(y));

@@ -1,4 +1,4 @@
-// What the loops over a picture's rows share.
+// What the loops over an image's rows share.
 #pragma once
 
 #include "data/codecs/image.h"
@@ -12,7 +12,7 @@
 
 namespace holdfast {
 
-// One row of strided samples, from its first red one, as a Picture's pixels.
-void widen_row(const uint8_t* red, Picture::Strides strides, int64_t width, uint8_t* pixels);
+// One row of strided samples, from its first red one, as a Image's pixels.
+void widen_row(const uint8_t* red, Image::Strides strides, int64_t width, uint8_t* pixels);
 
 }  // namespace holdfast

@@ -38,7 +38,7 @@ struct Feed {
   static int at_end(void* user) { return static_cast<Feed*>(user)->rest.empty(); }
 };
 
-PictureHeader read_header(std::string_view bytes) {
+ImageHeader read_header(std::string_view bytes) {
   const int length = static_cast<int>(std::min<size_t>(bytes.size(), limits::kFileBytes));
   int width = 0, height = 0;
   if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), length, &width, &height, nullptr) == 0) {
@@ -56,21 +56,19 @@ bool may_have_alpha(std::string_view bytes) {
 
 [[noreturn]] void fail_cut_short() { fail(ErrorKind::data, "the file is cut short or damaged"); }
 
-Picture decode(std::string_view bytes, ImageSize size) {
+Image decode(std::string_view bytes, ImageSize size) {
   // The densest coding, a blank 1-bit PNG, has 8,256 pixels a byte. This spares filling what a stub claims.
   constexpr int64_t kMostPixelsPerByte = 10'000;
   if (int64_t{size.width} * size.height > kMostPixelsPerByte * std::ssize(bytes)) fail_cut_short();
 
   constexpr stbi_io_callbacks kCallbacks{Feed::read, Feed::skip, Feed::at_end};
   Feed feed{bytes};
-  Picture picture;
-  picture.pixels.reset(
-      stbi_load_from_callbacks(&kCallbacks, &feed, &picture.size.width, &picture.size.height, nullptr, 4));
-  if (feed.ran_out || (!picture.pixels && feed.rest.empty())) fail_cut_short();
-  if (!picture.pixels)
-    fail(ErrorKind::data, "{}", stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged");
-  picture.has_alpha = may_have_alpha(bytes);
-  return picture;
+  Image image;
+  image.pixels.reset(stbi_load_from_callbacks(&kCallbacks, &feed, &image.size.width, &image.size.height, nullptr, 4));
+  if (feed.ran_out || (!image.pixels && feed.rest.empty())) fail_cut_short();
+  if (!image.pixels) fail(ErrorKind::data, "{}", stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged");
+  image.has_alpha = may_have_alpha(bytes);
+  return image;
 }
 
 }  // namespace

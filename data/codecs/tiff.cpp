@@ -35,16 +35,16 @@ class TiffReader {
     end_.reset(&image_);
   }
 
-  PictureHeader header() const {
+  ImageHeader header() const {
     return {checked_size(image_.width, image_.height),
             image_.orientation <= 8 ? std::max<int>(image_.orientation, 1) : 1};
   }
 
-  Picture decode(ImageSize size) {
-    Picture picture = Picture::allocate(size);
-    image_.req_orientation = image_.orientation;  // as stored: libtiff can mirror a picture, but not turn it
+  Image decode(ImageSize size) {
+    Image image = Image::allocate(size);
+    image_.req_orientation = image_.orientation;  // as stored: libtiff can mirror an image, but not turn it
     message_[0] = '\0';                           // some codecs report damage, make up pixels and go on
-    if (TIFFRGBAImageGet(&image_, reinterpret_cast<uint32_t*>(picture.row(0)), size.width, size.height) == 0 ||
+    if (TIFFRGBAImageGet(&image_, reinterpret_cast<uint32_t*>(image.row(0)), size.width, size.height) == 0 ||
         message_[0] != '\0') {
       fail_with_message();
     }
@@ -53,10 +53,10 @@ class TiffReader {
       check_zlib_streams();
     }
     // libtiff multiplies colours by their alpha, except for interleaved gray.
-    picture.has_alpha =
+    image.has_alpha =
         image_.alpha == EXTRASAMPLE_UNASSALPHA && image_.photometric != PHOTOMETRIC_RGB && image_.isContig != 0;
-    if (image_.alpha != 0 && !picture.has_alpha) add_white(picture);
-    return picture;
+    if (image_.alpha != 0 && !image.has_alpha) add_white(image);
+    return image;
   }
 
  private:
@@ -68,7 +68,7 @@ class TiffReader {
 
   // libtiff stops once it has a strip's bytes, so it misses the checksum of a stream that damage has made longer.
   void check_zlib_streams() const {
-    constexpr size_t kSurplus = 1 << 20;  // some writers pad a strip with rows that the picture does not have
+    constexpr size_t kSurplus = 1 << 20;  // some writers pad a strip with rows that the image does not have
     TIFF* tiff = tiff_.get();
     const bool is_tiled = TIFFIsTiled(tiff) != 0;
     Inflater inflater((is_tiled ? TIFFTileSize(tiff) : TIFFStripSize(tiff)) + kSurplus);
@@ -82,8 +82,8 @@ class TiffReader {
     }
   }
 
-  static void add_white(Picture& picture) {
-    for (uint8_t *pixel = picture.row(0), *end = picture.row(picture.size.height); pixel != end; pixel += 4) {
+  static void add_white(Image& image) {
+    for (uint8_t *pixel = image.row(0), *end = image.row(image.size.height); pixel != end; pixel += 4) {
       for (int c = 0; c < 3; ++c) pixel[c] = std::min(pixel[c] + 255 - pixel[3], 255);
     }
   }
@@ -127,8 +127,8 @@ class TiffReader {
   std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> end_{nullptr, TIFFRGBAImageEnd};
 };
 
-PictureHeader read_header(std::string_view bytes) { return TiffReader(bytes).header(); }
-Picture decode(std::string_view bytes, ImageSize size) { return TiffReader(bytes).decode(size); }
+ImageHeader read_header(std::string_view bytes) { return TiffReader(bytes).header(); }
+Image decode(std::string_view bytes, ImageSize size) { return TiffReader(bytes).decode(size); }
 
 }  // namespace
 

@@ -21,29 +21,29 @@ Container open(std::string_view bytes) {
   return container;
 }
 
-PictureHeader read_header(std::string_view bytes) {
+ImageHeader read_header(std::string_view bytes) {
   const Container container = open(bytes);
   return {checked_size(WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_WIDTH),
                        WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT)),
           exif_orientation(bytes)};
 }
 
-Picture decode(std::string_view bytes, ImageSize size) {
+Image decode(std::string_view bytes, ImageSize size) {
   const Container container = open(bytes);
   WebPIterator frame;
   if (WebPDemuxGetFrame(container.get(), 1, &frame) == 0) fail_damaged();
   const std::unique_ptr<WebPIterator, decltype(&WebPDemuxReleaseIterator)> release(&frame, WebPDemuxReleaseIterator);
 
   // An animation's first frame may cover only part of the canvas; libwebp has checked that it lies inside.
-  Picture picture = Picture::allocate(size);
-  picture.has_alpha = true;
-  uint8_t* const end = picture.row(size.height);
-  std::fill(picture.row(0), end, 0);
-  uint8_t* const corner = picture.row(frame.y_offset) + 4 * frame.x_offset;
+  Image image = Image::allocate(size);
+  image.has_alpha = true;
+  uint8_t* const end = image.row(size.height);
+  std::fill(image.row(0), end, 0);
+  uint8_t* const corner = image.row(frame.y_offset) + 4 * frame.x_offset;
   if (WebPDecodeRGBAInto(frame.fragment.bytes, frame.fragment.size, corner, end - corner, 4 * size.width) == nullptr) {
     fail_damaged();
   }
-  return picture;
+  return image;
 }
 
 }  // namespace

@@ -57,13 +57,13 @@ std::optional<Listing> list_cifar(const LayoutContext& context) {
   listing.numbered = true;
   listing.classes.assign(read_class_names(context.folder / "coarse_label_names.txt", kCoarseLabels));
   for (int domain = 1; domain <= kDomains; ++domain) listing.domains.add(fmt::format("domain{}", domain));
-  const auto pictures = std::make_shared<ArrayPictures>();
-  listing.source = pictures;
+  const auto images = std::make_shared<ArrayImages>();
+  listing.source = images;
 
   DomainTable domains{};
   for (const Split split : splits_to_read(context.request, listing)) {
     const std::string file = context.folder / fmt::format("{}.bin", split_name(split));
-    PictureArray& array = pictures->arrays[file];
+    ImageArray& array = images->arrays[file];
     array = map_records(file, "CIFAR-100", sizeof(Record), kSide, {kSide, 1, kArea});
     const std::span records(reinterpret_cast<const Record*>(array.first), array.count);
     array.first = records[0].planes;

@@ -9,10 +9,10 @@
 namespace holdfast {
 namespace {
 
-constexpr int kTrainPictures = 600, kTestPictures = 300;
+constexpr int kTrainImages = 600, kTestImages = 300;
 constexpr int kNativeSide = 16;
 
-// The picture spans -1..1 on both axes.
+// The image spans -1..1 on both axes.
 struct Point {
   float x, y;
 };
@@ -91,14 +91,14 @@ struct Pose {
   }
 };
 
-class DemoPictures : public PictureSource {
+class DemoImages : public ImageSource {
  public:
   ImageSize measure(const Sample& /*sample*/) const override { return {kNativeSide, kNativeSide}; }
   bool has_files() const override { return false; }
 
-  // The row alone decides the picture: domains and classes may have been renumbered.
+  // The row alone decides the image: domains and classes may have been renumbered.
   uint64_t read(const Sample& sample, ImageSize size, std::byte* rgb) const override {
-    const Style& style = kStyles[sample.row / (kTrainPictures + kTestPictures)];
+    const Style& style = kStyles[sample.row / (kTrainImages + kTestImages)];
     const Shape& shape = kShapes[sample.row % std::size(kShapes)];
     Random random(0, "demo", {sample.row});
     const Colour ground = jitter(style.ground, random), figure = jitter(style.figure, random);
@@ -123,7 +123,7 @@ class DemoPictures : public PictureSource {
         }
       }
     }
-    return picture_digest(sample.path());
+    return image_digest(sample.path());
   }
 };
 
@@ -132,14 +132,14 @@ class DemoPictures : public PictureSource {
 Listing list_demo() {
   Listing listing;
   listing.layout = "generated shapes";
-  listing.source = std::make_shared<DemoPictures>();
+  listing.source = std::make_shared<DemoImages>();
   int32_t row = 0;
   for (const Style& style : kStyles) {
-    for (int i = 0; i < kTrainPictures + kTestPictures; ++i, ++row) {
+    for (int i = 0; i < kTrainImages + kTestImages; ++i, ++row) {
       listing.add({.file = "demo",
                    .domain = listing.domains.add(style.name),
                    .label = listing.classes.add(kShapes[row % std::size(kShapes)].name),
-                   .split = i < kTrainPictures ? Split::train : Split::test,
+                   .split = i < kTrainImages ? Split::train : Split::test,
                    .row = row});
     }
   }

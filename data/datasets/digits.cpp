@@ -1,4 +1,4 @@
-// Sets of digits side by side, each as its publisher's files or as folders of pictures.
+// Sets of digits side by side, each as its publisher's files or as folders of images.
 #include <algorithm>
 
 #include "data/datasets/benchmarks.h"
@@ -100,14 +100,14 @@ class DigitsReader {
     return list_folders({{.layout = "split/class"}, context_.findings, set.folder});
   }
 
-  // The pictures of mnist_m_train_labels.txt are in mnist_m_train/.
+  // The images of mnist_m_train_labels.txt are in mnist_m_train/.
   Listing read_list_of(const DigitSet& set, Split split) const {
     const std::string& name = set.file(split);
     const DataRequest request{.image_root = set.folder / name.substr(0, name.rfind('_'))};
     const LayoutContext context{request, context_.findings, set.folder};
-    ListedPictures pictures(context, "");
-    read_list(name, {set.name, split}, pictures, context);
-    return pictures.finish();
+    ListedImages images(context, "");
+    read_list(name, {set.name, split}, images, context);
+    return images.finish();
   }
 
   Listing read_array(const DigitSet& set, Split split) {
@@ -117,9 +117,9 @@ class DigitsReader {
     };
     const std::string file = set.format == Format::idx ? idx_file("images", 3) : set.folder / set.file(split);
     const LabelledArray array = set.format == Format::idx ? read_idx_pair(file, idx_file("labels", 1)) : read_mat(file);
-    source_->arrays[file] = array.pictures;
+    source_->arrays[file] = array.images;
     Listing part;
-    for (int32_t row = 0; row < array.pictures.count; ++row) {
+    for (int32_t row = 0; row < array.images.count; ++row) {
       part.add({.file = file, .label = array.labels[row], .split = split, .row = row});
     }
     part.number_classes();
@@ -148,7 +148,7 @@ class DigitsReader {
   }
 
   const LayoutContext& context_;
-  std::shared_ptr<ArrayPictures> source_ = std::make_shared<ArrayPictures>();
+  std::shared_ptr<ArrayImages> source_ = std::make_shared<ArrayImages>();
   Listing listing_;
 };
 

@@ -1,4 +1,4 @@
-// The four ways in which the Processing benchmark alters a picture. The pixels equal those of Pillow's ImageEnhance.
+// The four ways in which the Processing benchmark alters an image. The pixels equal those of Pillow's ImageEnhance.
 #pragma once
 
 #include <array>
@@ -7,13 +7,13 @@
 
 namespace holdfast {
 
-// A blend of a picture with a plainer one: `factor` 0 gives the plain one, 1 the original, and more exaggerates.
+// A blend of an image with a plainer one: `factor` 0 gives the plain one, 1 the original, and more exaggerates.
 struct Effect {
   std::string_view name;
-  Picture (*plain)(const Picture&);
+  Image (*plain)(const Image&);
   float factor;
 
-  Picture apply(Picture picture) const;
+  Image apply(Image image) const;
 };
 
 extern const std::array<Effect, 4> kEffects;

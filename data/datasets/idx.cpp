@@ -72,12 +72,12 @@ struct IdxArray {
 
 }  // namespace
 
-LabelledArray read_idx_pair(const std::string& pictures_file, const std::string& labels_file) {
-  const IdxArray labels(labels_file, 1), pictures(pictures_file, 3);
-  const int64_t count = pictures.shape[0], height = pictures.shape[1], width = pictures.shape[2];
-  check_label_count(labels_file, labels.shape[0], pictures_file, count);
-  const ImageSize size = naming(pictures_file, [&] { return checked_size(width, height); });
-  return {{pictures.memory, pictures.values(), count, height * width, size, {width, 1, 0}},
+LabelledArray read_idx_pair(const std::string& images_file, const std::string& labels_file) {
+  const IdxArray labels(labels_file, 1), images(images_file, 3);
+  const int64_t count = images.shape[0], height = images.shape[1], width = images.shape[2];
+  check_label_count(labels_file, labels.shape[0], images_file, count);
+  const ImageSize size = naming(images_file, [&] { return checked_size(width, height); });
+  return {{images.memory, images.values(), count, height * width, size, {width, 1, 0}},
           {labels.values(), labels.values() + count}};
 }
 

@@ -6,6 +6,6 @@
 namespace holdfast {
 
 // N x H x W bytes and N bytes. Either file may be gzipped.
-LabelledArray read_idx_pair(const std::string& pictures_file, const std::string& labels_file);
+LabelledArray read_idx_pair(const std::string& images_file, const std::string& labels_file);
 
 }  // namespace holdfast

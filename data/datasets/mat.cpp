@@ -97,7 +97,7 @@ class MatFile {
   std::shared_ptr<mat_t> mat_;
 };
 
-PictureArray read_pictures(const MatFile& mat, const std::string& file) {
+ImageArray read_images(const MatFile& mat, const std::string& file) {
   const Variable x = mat.describe("X");
   if (x->class_type != MAT_C_UINT8 || x->rank < 3 || x->rank > 4 || x->dims[2] != 3) {
     fail(ErrorKind::data, "{}: X must be HxWx3xN of uint8", file);
@@ -128,7 +128,7 @@ std::vector<int32_t> read_labels(const MatFile& mat, const std::string& file, in
   const auto reader = readers.find(y->class_type);
   if (reader == readers.end() || y->rank != 2 || std::min(y->dims[0], y->dims[1]) != 1 ||
       std::max(y->dims[0], y->dims[1]) != static_cast<size_t>(count)) {
-    fail(ErrorKind::data, "{}: y must hold {}, one for each picture", file, counted(count, "number"));
+    fail(ErrorKind::data, "{}: y must hold {}, one for each image", file, counted(count, "number"));
   }
   mat.load(*y);
   std::vector<int32_t> labels;
@@ -152,8 +152,8 @@ LabelledArray read_mat(const std::string& file) {
     return std::all_of(streams.begin(), streams.end(), matches_its_checksum);
   });
   const MatFile mat(file);
-  const PictureArray pictures = read_pictures(mat, file);
-  LabelledArray array{pictures, read_labels(mat, file, pictures.count)};
+  const ImageArray images = read_images(mat, file);
+  LabelledArray array{images, read_labels(mat, file, images.count)};
   if (!is_whole.get()) fail(ErrorKind::data, "{} is damaged: a checksum does not match", file);
   return array;
 }
@@ -163,8 +163,8 @@ LabelledArray read_mat(const std::string& file) {
 #else
 
 holdfast::LabelledArray holdfast::read_mat(const std::string& file) {
-  fail(ErrorKind::data,
-       "this build cannot read {}; install libmatio-dev and build again, or supply folders of pictures", file);
+  fail(ErrorKind::data, "this build cannot read {}; install libmatio-dev and build again, or supply folders of images",
+       file);
 }
 
 #endif

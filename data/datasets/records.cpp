@@ -6,8 +6,8 @@
 
 namespace holdfast {
 
-PictureArray map_records(const std::string& file, std::string_view set, int64_t record_bytes, int side,
-                         Picture::Strides strides) {
+ImageArray map_records(const std::string& file, std::string_view set, int64_t record_bytes, int side,
+                       Image::Strides strides) {
   const MappedFile mapped(file);
   const int64_t size = std::ssize(mapped.bytes());
   if (size == 0 || size % record_bytes != 0) {
@@ -25,10 +25,10 @@ std::vector<Split> splits_to_read(const DataRequest& request, Listing& listing) 
   return {Split::train};
 }
 
-void check_label_count(const std::string& labels_file, int64_t labels, const std::string& file, int64_t pictures) {
-  if (labels == pictures) return;
+void check_label_count(const std::string& labels_file, int64_t labels, const std::string& file, int64_t images) {
+  if (labels == images) return;
   fail(ErrorKind::data, "{} holds {}, but {} holds {}", labels_file, counted(labels, "label"), file,
-       counted(pictures, "picture"));
+       counted(images, "image"));
 }
 
 std::vector<std::string> read_class_names(const std::filesystem::path& file, size_t count) {

@@ -1,5 +1,5 @@
-// STL-10's binary files as the Processing benchmark. Each class's pictures are dealt to the four domains in turn, so
-// that no domain rehearses another's pictures.
+// STL-10's binary files as the Processing benchmark. Each class's images are dealt to the four domains in turn, so
+// that no domain rehearses another's images.
 #include "data/datasets/benchmarks.h"
 #include "data/datasets/effects.h"
 #include "data/datasets/records.h"
@@ -11,9 +11,9 @@ namespace {
 
 constexpr int kSide = 96, kArea = kSide * kSide, kClasses = 10;
 
-struct ProcessedPictures : ArrayPictures {
-  Picture picture(const Sample& sample) const override {
-    return kEffects[effects.at(sample.file)[sample.row]].apply(ArrayPictures::picture(sample));
+struct ProcessedImages : ArrayImages {
+  Image image(const Sample& sample) const override {
+    return kEffects[effects.at(sample.file)[sample.row]].apply(ArrayImages::image(sample));
   }
   // The pixels also depend on the file of labels, which the cache does not watch.
   bool has_files() const override { return false; }
@@ -31,7 +31,7 @@ std::optional<Listing> list_stl10(const LayoutContext& context) {
   listing.numbered = true;
   listing.classes.assign(read_class_names(context.folder / "class_names.txt", kClasses));
   for (const Effect& effect : kEffects) listing.domains.add(effect.name);
-  const auto source = std::make_shared<ProcessedPictures>();
+  const auto source = std::make_shared<ProcessedImages>();
   listing.source = source;
 
   for (const Split split : splits_to_read(context.request, listing)) {

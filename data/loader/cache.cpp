@@ -79,7 +79,7 @@ Hold safe_hold(const fs::path& file, size_t bytes) {
 
 // The mapping's memory, which keeps the lease for as long as it is in use.
 std::shared_ptr<std::byte> leased(const MappedFile& mapped, const std::shared_ptr<Lease>& lease) {
-  lease->keep_renewed();
+  lease->renew_periodically();
   const auto both = std::make_shared<std::pair<std::shared_ptr<Lease>, MappedFile>>(lease, mapped);
   return {both, mapped.memory().get()};
 }
@@ -155,7 +155,7 @@ CacheWriter::CacheWriter(fs::path file, int64_t rows, ImageSize size, std::optio
   std::shared_ptr<std::byte> memory;
   if (hold == Hold::copy) {
     memory = allocate_host(total, kPurpose);
-    std::fill(memory.get(), DecodedRows(memory, rows, size).picture(0), std::byte{0});  // the records' padding
+    std::fill(memory.get(), DecodedRows(memory, rows, size).image(0), std::byte{0});  // the records' padding
     unwritten_ = {reinterpret_cast<const char*>(memory.get()), total};
   } else {
     // With the blocks reserved, a disk that fills up later cannot fail a write to the mapping.

@@ -1,4 +1,4 @@
-// Decoded pictures kept on disk, so that a second run starts at once and a set larger than memory can be paged in.
+// Decoded images kept on disk, so that a second run starts at once and a set larger than memory can be paged in.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +16,7 @@ constexpr int kCacheSets = 64;
 
 struct RowRecord {
   uint64_t stamp;  // of the file that the row came from; 0 if it must not be trusted
-  PictureId id;
+  ImageId id;
 };
 
 // A record per row, then the pixels, in one block: a cache file, or plain memory.
@@ -29,8 +29,8 @@ class DecodedRows {
   static size_t bytes(int64_t rows, ImageSize size) { return records_bytes(rows) + rows * size.bytes(); }
 
   std::span<RowRecord> records() const { return {reinterpret_cast<RowRecord*>(block_.get()), size_t(rows_)}; }
-  std::byte* picture(int64_t row) const { return block_.get() + records_bytes(rows_) + row * size_.bytes(); }
-  std::shared_ptr<const std::byte> pixels() const { return {block_, picture(0)}; }
+  std::byte* image(int64_t row) const { return block_.get() + records_bytes(rows_) + row * size_.bytes(); }
+  std::shared_ptr<const std::byte> pixels() const { return {block_, image(0)}; }
 
  private:
   static size_t records_bytes(int64_t rows) { return (rows * sizeof(RowRecord) + 255) / 256 * 256; }

@@ -97,15 +97,15 @@ class Decoder {
     try {
       action();
     } catch (const Error& error) {
-      observer_.notice(fmt::format("decoded pictures are not cached: {}", error.what()));
+      observer_.notice(fmt::format("decoded images are not cached: {}", error.what()));
     }
   }
 
   // Returns zeros after noting why there are no pixels.
-  PictureId read(int64_t row, std::byte* rgb) {
+  ImageId read(int64_t row, std::byte* rgb) {
     try {
       const uint64_t file = listing_.source->read(listing_.samples[row], size_, rgb);
-      return {file, picture_digest(as_text(rgb, size_.bytes()))};
+      return {file, image_digest(as_text(rgb, size_.bytes()))};
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::data) throw;
       std::fill_n(rgb, size_.bytes(), std::byte{0});
@@ -115,7 +115,7 @@ class Decoder {
     }
   }
 
-  // Pictures that failed are tried again: for their messages, and because the cause may have passed.
+  // Images that failed are tried again: for their messages, and because the cause may have passed.
   bool earlier_is_current() {
     const std::span<const RowRecord> records = earlier_.records();
     const auto same = [](uint64_t stamp, RowRecord record) {
@@ -140,10 +140,10 @@ class Decoder {
     std::atomic<int64_t> done = 0;
     for_each_index(count(), threads_, [&](int64_t row) {
       if (const auto found = reusable.find(stamps_[row]); found != reusable.end()) {
-        std::copy_n(earlier_.picture(found->second), size_.bytes(), rows.picture(row));
+        std::copy_n(earlier_.image(found->second), size_.bytes(), rows.image(row));
         rows.records()[row] = earlier_.records()[found->second];
       } else {
-        rows.records()[row] = {stamps_[row], read(row, rows.picture(row))};
+        rows.records()[row] = {stamps_[row], read(row, rows.image(row))};
       }
       if (const int64_t so_far = ++done; omp_get_thread_num() == 0 && so_far < count()) {
         observer_.progress(so_far, count());
@@ -163,8 +163,8 @@ class Decoder {
   std::map<int64_t, std::string> failures_;
 };
 
-// The sizes of some evenly spaced pictures, smallest first.
-std::vector<ImageSize> probe_sizes(const PictureSource& source, std::span<const Sample> samples) {
+// The sizes of some evenly spaced images, smallest first.
+std::vector<ImageSize> probe_sizes(const ImageSource& source, std::span<const Sample> samples) {
   constexpr size_t kProbes = 16;
   std::vector<ImageSize> sizes;
   for (size_t i = 0, count = std::min(kProbes, samples.size()); i < count; ++i) {

@@ -9,7 +9,7 @@
 
 namespace holdfast {
 
-// The requested size or, from a sample of each domain, the pictures' common one. Samples are grouped by domain.
+// The requested size or, from a sample of each domain, the images' common one. Samples are grouped by domain.
 ImageSize choose_size(const Listing& listing, const DataRequest& request);
 
 struct Decoded {

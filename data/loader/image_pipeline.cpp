@@ -50,16 +50,16 @@ void ImagePipeline::write(const Tensor& images, const Batch& batch, Augmentation
   batch.pixels.require_shape("augment", {batch.pixels.rows(), size_.height, size_.width, 3});
   const Tensor views =
       step.input<kernels::View>(batch.size(), [&](int64_t) { return draw_view(augmentation, size_, random); });
-  const auto pictures = [&] {
-    return kernels::PictureRows{
+  const auto source = [&] {
+    return kernels::ImageRows{
         static_cast<int>(batch.size()), size_.height, size_.width, batch.pixels.in(), batch.rows.in(), views.in()};
   };
   Tensor mean_grey;
   if (augmentation == Augmentation::jitter) {
     mean_grey = step.temporary({batch.size()});
-    emit(step, kernels::MeanGrey{pictures(), mean_grey.out()});
+    emit(step, kernels::MeanGrey{source(), mean_grey.out()});
   }
-  emit(step, kernels::Augment{.pictures = pictures(),
+  emit(step, kernels::Augment{.source = source(),
                               .mean_grey = mean_grey.in(),
                               .noise = augmentation == Augmentation::jitter ? kNoise : 0,
                               .normalization = normalization_,

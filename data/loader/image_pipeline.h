@@ -10,7 +10,7 @@ namespace holdfast {
 enum class Augmentation {
   none,
   crop,       // pad by 4 black pixels, then crop at a uniform offset
-  crop_flip,  // and mirror half of the pictures (DARE)
+  crop_flip,  // and mirror half of the images (DARE)
   jitter,     // colours by up to 1%, in random order, then noise of 0.001 (CLUE)
   shift,      // by up to a sixteenth of each side, repeating the edge
 };

@@ -15,7 +15,7 @@ std::shared_ptr<const Buffer> upload_once(Device& device, const std::byte* pixel
   if (auto copy = known.lock()) return copy;
   if (static_cast<size_t>(shape.size()) > device.free_memory() / 3) return nullptr;  // the steps need the rest more
   const auto copy =
-      std::make_shared<Buffer>(device, shape, DType::u8, MemoryPurpose{"the pictures", "use --pictures streamed"});
+      std::make_shared<Buffer>(device, shape, DType::u8, MemoryPurpose{"the images", "use --pictures streamed"});
   copy->upload({pixels, copy->bytes()});
   known = copy;
   return copy;
@@ -31,7 +31,7 @@ Tensor joined_labels(const Batch& first, const Batch& second) {
   });
 }
 
-PictureStore::PictureStore(Device& device, const Dataset& data, Placement placement) : data_(data) {
+ImageStore::ImageStore(Device& device, const Dataset& data, Placement placement) : data_(data) {
   if (placement == Placement::streamed) return;
   const Shape shape{data.rows(), data.size.height, data.size.width, 3};
   if (!device.info().is_gpu) {
@@ -42,7 +42,7 @@ PictureStore::PictureStore(Device& device, const Dataset& data, Placement placem
   if (uploaded_) resident_ = Buffer::borrow(device, shape, DType::u8, uploaded_->memory());
 }
 
-Batch PictureStore::batch(Step& step, std::span<const int32_t> rows) const {
+Batch ImageStore::batch(Step& step, std::span<const int32_t> rows) const {
   const int64_t count = std::ssize(rows);
   Batch batch{.name = "batch",
               .pixels = step.tensor(resident_),
@@ -52,7 +52,7 @@ Batch PictureStore::batch(Step& step, std::span<const int32_t> rows) const {
   if (is_streamed()) {
     batch.pixels = step.reserve_input({count, data_.size.height, data_.size.width, 3}, DType::u8);
     std::byte* next = step.host_values<std::byte>(batch.pixels).data();
-    for (const int32_t row : rows) next = std::copy_n(data_.picture(row), data_.size.bytes(), next);
+    for (const int32_t row : rows) next = std::copy_n(data_.image(row), data_.size.bytes(), next);
   }
   return batch;
 }

@@ -13,7 +13,7 @@ struct Inspection {
   std::vector<std::string> errors;
 };
 
-// What load_dataset does, but with the errors returned. Throws only if no list of pictures can be made.
+// What load_dataset does, but with the errors returned. Throws only if no list of images can be made.
 Inspection inspect_dataset(const DataRequest& request, const LoadObserver& observer = {});
 
 }  // namespace holdfast

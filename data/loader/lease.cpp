@@ -54,7 +54,7 @@ Lease::~Lease() {
   fs::remove_all(folder_, ignored);
 }
 
-void Lease::keep_renewed(std::chrono::milliseconds interval) {
+void Lease::renew_periodically(std::chrono::milliseconds interval) {
   renewer_ = std::jthread([this, interval](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);

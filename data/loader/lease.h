@@ -25,7 +25,7 @@ class Lease {
   // The name to give the file. Close and unmap it before the lease ends.
   std::filesystem::path file() const { return folder_ / file_name_; }
   // Renews it from now on, on a thread of its own.
-  void keep_renewed(std::chrono::milliseconds interval = std::chrono::hours(1));
+  void renew_periodically(std::chrono::milliseconds interval = std::chrono::hours(1));
 
  private:
   void remove_abandoned() const;

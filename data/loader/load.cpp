@@ -43,8 +43,7 @@ Inspection inspect(DataRequest request, const LoadObserver& observer, size_t mos
   Listing listing = request.benchmark.empty() ? list_source(request, findings) : list_benchmark(request, findings);
   if (listing.samples.empty()) {
     fail_on(findings.errors(), observer, most);
-    fail(ErrorKind::data,
-         "found no labelled pictures in {}; they belong in folders named DOMAIN/train/CLASS, or in a {}",
+    fail(ErrorKind::data, "found no labelled images in {}; they belong in folders named DOMAIN/train/CLASS, or in a {}",
          request.source, "manifest with the columns path and label");
   }
   arrange_classes(listing, request, findings);
@@ -61,7 +60,7 @@ Inspection inspect(DataRequest request, const LoadObserver& observer, size_t mos
   }
   if (!decoded.failures.empty() && !request.skip_damaged) {
     findings.notice("{} cannot be read; to leave out such files, give --skip-damaged on",
-                    counted(decoded.failures.size(), "picture"));
+                    counted(decoded.failures.size(), "image"));
   }
 
   Dataset dataset{.size = size, .classes = listing.classes.names(), .pixels = decoded.rows.pixels()};
@@ -101,8 +100,8 @@ Dataset load_dataset(const DataRequest& request, const LoadObserver& observer) {
   return std::move(inspection.dataset);
 }
 
-void load_picture(const std::filesystem::path& file, ImageSize size, std::byte* pixels) {
-  write_resized(read_picture(file), size, pixels);
+void load_image(const std::filesystem::path& file, ImageSize size, std::byte* pixels) {
+  write_resized(read_image(file), size, pixels);
 }
 
 }  // namespace holdfast

@@ -12,12 +12,12 @@
 
 namespace holdfast {
 
-// Which of a class's pictures are held back. `order` takes the last, which keeps neighbouring video frames together.
+// Which of a class's images are held back. `order` takes the last, which keeps neighbouring video frames together.
 enum class HoldBack { random, order };
 
 enum class DataUse {
   learning,   // each domain has a training and a test side; see holdout.h
-  scoring,    // a domain has its test split or, if it has none, all its pictures in `train`
+  scoring,    // a domain has its test split or, if it has none, all its images in `train`
   as_listed,  // all rows are where the files put them, even those that cannot be read
 };
 
@@ -27,7 +27,7 @@ struct DataRequest {
   std::string source;                   // a path, or "demo"; with a benchmark, empty for its download
   std::string benchmark;                // empty, or a preset's name: the files under `source` are that benchmark's
   std::vector<std::string> domains;     // which, in which order; empty for all, sorted naturally
-  std::optional<ImageSize> image_size;  // if not given, the pictures' common size, shrunk to `largest_side`
+  std::optional<ImageSize> image_size;  // if not given, the images' common size, shrunk to `largest_side`
   int largest_side = 64;
   int threads = 1;
 
@@ -35,13 +35,13 @@ struct DataRequest {
   std::string layout;                // of folders, such as "split/class"; empty to recognise it
   std::vector<std::string> classes;  // an earlier run's table, to which others are appended
   double test_fraction = 0.2;        // held back from a domain that has no test split
-  double validation = 0;             // if not 0, this fraction of the training pictures replaces the test split
+  double validation = 0;             // if not 0, this fraction of the training images replaces the test split
   HoldBack hold_back = HoldBack::random;
-  bool skip_damaged = false;  // name the pictures that cannot be read, and go on without them
-  bool cache = true;          // keep the decoded pictures in cache_folder()
+  bool skip_damaged = false;  // name the images that cannot be read, and go on without them
+  bool cache = true;          // keep the decoded images in cache_folder()
 
   DataUse use = DataUse::learning;
-  const Sides* sides = nullptr;  // of pictures that were seen before
+  const Sides* sides = nullptr;  // of images that were seen before
   bool extends_run = false;      // so a domain may have its other side elsewhere
   bool may_be_renamed = false;   // if it has one domain and `domains` names one, they are the same
 
@@ -55,12 +55,12 @@ struct LoadObserver {
   std::function<void(int64_t done, int64_t total)> progress = [](int64_t, int64_t) {};
 };
 
-// For a new run's learning, every domain has a training picture and, unless copies leave none, a test picture. Some
-// rows may be in no domain: those of an unused val split, skipped pictures, and copies on the wrong side. The pixels
+// For a new run's learning, every domain has a training image and, unless copies leave none, a test image. Some
+// rows may be in no domain: those of an unused val split, skipped images, and copies on the wrong side. The pixels
 // may be a mapped file.
 Dataset load_dataset(const DataRequest& request, const LoadObserver& observer = {});
 
-// One picture as the network gets it, before normalisation: size.bytes() of RGB, written to `pixels`.
-void load_picture(const std::filesystem::path& file, ImageSize size, std::byte* pixels);
+// One image as the network gets it, before normalisation: size.bytes() of RGB, written to `pixels`.
+void load_image(const std::filesystem::path& file, ImageSize size, std::byte* pixels);
 
 }  // namespace holdfast

@@ -1,4 +1,4 @@
-// DUCA's view of a picture: its edges, found at twice the size, as a grey picture of the original size.
+// DUCA's view of an image: its edges, found at twice the size, as a grey image of the original size.
 #pragma once
 
 #include "data/loader/image_store.h"
@@ -9,7 +9,7 @@ class ShapeFilter {
  public:
   ShapeFilter(Device& device, ImageSize size);
 
-  // The batch's pictures, filtered, as a batch of this name.
+  // The batch's images, filtered, as a batch of this name.
   Batch operator()(const Batch& batch, std::string_view name) const;
 
  private:

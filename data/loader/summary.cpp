@@ -49,7 +49,7 @@ std::vector<std::string> count_table(const Dataset& dataset) {
 
 std::array<double, 3> mean_colour(const Dataset& dataset, int64_t row) {
   std::array<int64_t, 3> sums{};
-  for (const std::byte *pixel = dataset.picture(row), *end = dataset.picture(row + 1); pixel != end; pixel += 3) {
+  for (const std::byte *pixel = dataset.image(row), *end = dataset.image(row + 1); pixel != end; pixel += 3) {
     for (int c = 0; c < 3; ++c) sums[c] += std::to_integer<int>(pixel[c]);
   }
   const double area = static_cast<double>(dataset.size.bytes()) / 3;

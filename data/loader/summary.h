@@ -11,7 +11,7 @@ namespace holdfast {
 // How many of `rows` each class has.
 std::vector<int32_t> count_by_class(const Dataset& dataset, std::span<const int32_t> rows);
 
-// A line per class and a column per domain, with the numbers of training and test pictures.
+// A line per class and a column per domain, with the numbers of training and test images.
 std::vector<std::string> count_table(const Dataset& dataset);
 
 // A row's mean R, G and B, on 0..255.

@@ -14,13 +14,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // N x H x W, N x H x W x C or N x C x H x W, where C is 1 or 3.
-PictureArray map_pictures(const std::string& file) {
+ImageArray map_images(const std::string& file) {
   const MappedFile mapped(file);
   const NpyArray array(mapped.bytes(), file);
   const std::vector<int64_t>&shape = array.shape, &strides = array.strides;
   const auto is_channels = [&](int axis) { return shape.size() == 4 && (shape[axis] == 1 || shape[axis] == 3); };
   if (array.element_bytes != 1 || array.is_signed || (shape.size() != 3 && !is_channels(3) && !is_channels(1))) {
-    fail(ErrorKind::data, "{} holds {}, but pictures are NxHxWx3 or NxHxW of uint8", file, array.describe());
+    fail(ErrorKind::data, "{} holds {}, but images are NxHxWx3 or NxHxW of uint8", file, array.describe());
   }
   int row_axis = 1;
   int64_t channel_stride = 0;
@@ -38,12 +38,11 @@ PictureArray map_pictures(const std::string& file) {
           .strides = {strides[row_axis], strides[row_axis + 1], channel_stride}};
 }
 
-std::vector<int32_t> read_labels(const std::string& file, int64_t count, const std::string& pictures_file) {
+std::vector<int32_t> read_labels(const std::string& file, int64_t count, const std::string& images_file) {
   const MappedFile mapped(file);
   const NpyArray array(mapped.bytes(), file);
   if (array.shape != std::vector{count} && array.shape != std::vector<int64_t>{count, 1}) {
-    fail(ErrorKind::data, "{} holds {}, but {} needs {}", file, array.describe(), pictures_file,
-         counted(count, "label"));
+    fail(ErrorKind::data, "{} holds {}, but {} needs {}", file, array.describe(), images_file, counted(count, "label"));
   }
   std::vector<int32_t> labels;
   for (int64_t row = 0; row < count; ++row) {
@@ -59,7 +58,7 @@ std::vector<int32_t> read_labels(const std::string& file, int64_t count, const s
 struct ArrayFolder {
   fs::path path;
   Split split;
-  std::vector<std::string> pictures;
+  std::vector<std::string> images;
   std::map<std::string, std::string> labels;  // by their lower-case stem
 
   ArrayFolder(fs::path folder, Split its_split, const std::vector<std::string>& names)
@@ -70,12 +69,12 @@ struct ArrayFolder {
       if (stem.starts_with("labels") || stem.ends_with("_labels")) {
         labels.emplace(stem, name);
       } else {
-        pictures.push_back(name);
+        images.push_back(name);
       }
     }
   }
 
-  // Takes the labels of the pictures `stem`.npy out of `labels`.
+  // Takes the labels of the images `stem`.npy out of `labels`.
   std::string take_labels(const std::string& stem) {
     const std::string numbered = "labels" + stem.substr(stem.find_last_not_of("0123456789") + 1);
     for (const std::string& key : {lowercase(stem) + "_labels", numbered}) {
@@ -93,25 +92,25 @@ std::optional<Listing> list_arrays(const LayoutContext& context) {
     const fs::path inner = context.folder / name;
     if (const auto split = parse_split(name)) folders.emplace_back(inner, *split, names_in(inner));
   }
-  // A stray array beside folders of pictures does not make this layout.
-  const auto has_pair = [](const ArrayFolder& folder) { return !folder.pictures.empty() && !folder.labels.empty(); };
+  // A stray array beside folders of images does not make this layout.
+  const auto has_pair = [](const ArrayFolder& folder) { return !folder.images.empty() && !folder.labels.empty(); };
   if (std::none_of(folders.begin(), folders.end(), has_pair)) return std::nullopt;
 
   Listing listing;
   listing.layout = "pairs of .npy files";
-  const auto source = std::make_shared<ArrayPictures>();
+  const auto source = std::make_shared<ArrayImages>();
   listing.source = source;
   for (ArrayFolder& folder : folders) {
     if (!context.request.reads(folder.split)) {
-      for (const std::string& name : folder.pictures) listing.unread.insert(folded(fs::path(name).stem().native()));
+      for (const std::string& name : folder.images) listing.unread.insert(folded(fs::path(name).stem().native()));
       continue;
     }
-    for (const std::string& name : folder.pictures) {
+    for (const std::string& name : folder.images) {
       const std::string file = folder.path / name, stem = fs::path(name).stem();
       std::vector<int32_t> labels;
       try {
         const std::string labels_file = folder.take_labels(stem);
-        labels = read_labels(labels_file, (source->arrays[file] = map_pictures(file)).count, file);
+        labels = read_labels(labels_file, (source->arrays[file] = map_images(file)).count, file);
       } catch (const Error& error) {
         context.findings.error("{}", error.what());
       }
@@ -121,7 +120,7 @@ std::optional<Listing> list_arrays(const LayoutContext& context) {
       }
     }
     for (const auto& [stem, name] : folder.labels) {
-      context.findings.error("{} has no pictures beside it", (folder.path / name).string());
+      context.findings.error("{} has no images beside it", (folder.path / name).string());
     }
   }
   listing.number_classes();

@@ -22,7 +22,7 @@ size_t size_of_file(const std::filesystem::path& file) {
 }
 
 int64_t checked_rows(int64_t rows, const std::string& file) {
-  if (rows > limits::kFiles) fail(ErrorKind::data, "{} is over the limit of {} pictures", file, limits::kFiles);
+  if (rows > limits::kFiles) fail(ErrorKind::data, "{} is over the limit of {} images", file, limits::kFiles);
   return rows;
 }
 

@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // With formats that cannot be read, so that such a file is named and not passed over.
-bool has_picture_extension(std::string_view name) {
+bool has_image_extension(std::string_view name) {
   constexpr std::string_view kExtensions[] = {".jpg",  ".png",  ".jpeg", ".jpe", ".jfif", ".bmp", ".gif",
                                               ".pbm",  ".pgm",  ".ppm",  ".pnm", ".webp", ".tif", ".tiff",
                                               ".heic", ".heif", ".avif", ".jp2", ".jxl"};
@@ -58,11 +58,11 @@ class Scanner {
 
   void report() const {
     if (!others_.empty()) {
-      findings_.notice("ignored {} without a picture's extension: {}", counted(others_.size(), "file"),
+      findings_.notice("ignored {} without an image's extension: {}", counted(others_.size(), "file"),
                        some_of(others_, 3));
     }
     if (!empty_.empty()) {
-      findings_.notice("ignored {} without pictures: {}", counted(empty_.size(), "folder"), some_of(empty_));
+      findings_.notice("ignored {} without images: {}", counted(empty_.size(), "folder"), some_of(empty_));
     }
   }
 
@@ -71,7 +71,7 @@ class Scanner {
     fail(ErrorKind::data, "the data set is over the limit of {} {}, at {}", limit, what, folder.path);
   }
 
-  // Fills in the folder's own pictures, and returns the names of its folders.
+  // Fills in the folder's own images, and returns the names of its folders.
   std::vector<std::string> read_entries(Folder& folder) {
     std::vector<std::string> inner;
     std::error_code error;
@@ -82,8 +82,8 @@ class Scanner {
       std::error_code unreachable;
       if (entry->is_directory(unreachable)) {
         inner.emplace_back(name);
-      } else if (has_picture_extension(name)) {
-        folder.pictures.emplace_back(name);
+      } else if (has_image_extension(name)) {
+        folder.images.emplace_back(name);
       } else if (unreachable) {  // it may be a whole domain, on a disk that is not mounted
         findings_.error("cannot follow the link {}: {}", entry->path().string(), unreachable.message());
       } else {
@@ -92,8 +92,8 @@ class Scanner {
     }
     if (error) findings_.error("cannot read the folder {}: {}", folder.path, error.message());
     std::sort(inner.begin(), inner.end(), natural_less);
-    std::sort(folder.pictures.begin(), folder.pictures.end(), natural_less);
-    folder.total = std::ssize(folder.pictures);
+    std::sort(folder.images.begin(), folder.images.end(), natural_less);
+    folder.total = std::ssize(folder.images);
     return inner;
   }
 

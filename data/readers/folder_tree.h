@@ -1,4 +1,4 @@
-// The pictures under a folder, found in one walk that leaves out clutter and follows links.
+// The images under a folder, found in one walk that leaves out clutter and follows links.
 #pragma once
 
 #include <string>
@@ -8,12 +8,12 @@
 
 namespace holdfast {
 
-// Pictures and folders are in natural order.
+// Images and folders are in natural order.
 struct Folder {
   std::string name, path;
-  std::vector<std::string> pictures;  // the names of those directly inside
-  std::vector<Folder> folders;        // those that hold a picture, at any depth
-  int64_t total = 0;                  // pictures at any depth
+  std::vector<std::string> images;  // the names of those directly inside
+  std::vector<Folder> folders;      // those that hold an image, at any depth
+  int64_t total = 0;                // images at any depth
 };
 
 // What is left out, other than clutter, goes to `findings`.

@@ -1,4 +1,4 @@
-// Pictures in folders whose names give the domain, the split and the class.
+// Images in folders whose names give the domain, the split and the class.
 #include <algorithm>
 #include <set>
 
@@ -13,10 +13,10 @@ namespace {
 constexpr std::string_view kLayouts[] = {"domain/split/class", "split/domain/class", "domain/class", "split/class",
                                          "class"};
 
-// Most of its pictures are in further folders.
-bool is_nested(const Folder& folder) { return 2 * std::ssize(folder.pictures) < folder.total; }
+// Most of its images are in further folders.
+bool is_nested(const Folder& folder) { return 2 * std::ssize(folder.images) < folder.total; }
 
-// A class may be called "train" too, but then it holds pictures and not classes.
+// A class may be called "train" too, but then it holds images and not classes.
 bool is_split(const Folder& folder) { return parse_split(folder.name) && is_nested(folder); }
 
 bool holds_splits(const Folder& folder) {
@@ -51,7 +51,7 @@ bool holds_domains(const Folder& parent, const std::string& prefix) {
     fail_ambiguous(parent, finding, prefix + "domain/class", prefix + "class");
   };
   if (nested == 0 || nested < parent.folders.size()) {
-    if (names_shared) refuse("some of these hold pictures while others hold folders");
+    if (names_shared) refuse("some of these hold images while others hold folders");
     return false;
   }
   if (nested > 1 && !names_shared) refuse("the folders inside these have no name in common");
@@ -100,9 +100,9 @@ class Collector {
         std::none_of(folder.folders.begin(), folder.folders.end(), is_split)) {
       return collect(folder, below, domain, Split::none);  // one domain may lack the splits that others have
     }
-    if (!folder.pictures.empty()) {
-      context_.findings.notice("ignored {} in {}, outside any class folder: {}",
-                               counted(folder.pictures.size(), "picture"), folder.path, some_of(folder.pictures, 3));
+    if (!folder.images.empty()) {
+      context_.findings.notice("ignored {} in {}, outside any class folder: {}", counted(folder.images.size(), "image"),
+                               folder.path, some_of(folder.images, 3));
     }
     for (const Folder& inner : folder.folders) {
       if (level == "domain") {
@@ -113,14 +113,14 @@ class Collector {
         collect(inner, below, domain, *named);
       } else {
         context_.findings.notice("ignored {} in {}, which is not named train, val or test",
-                                 counted(inner.total, "picture"), inner.path);
+                                 counted(inner.total, "image"), inner.path);
       }
     }
   }
 
  private:
   void add(const Folder& folder, Sample sample) {
-    for (const std::string& name : folder.pictures) {
+    for (const std::string& name : folder.images) {
       sample.file = folder.path + '/' + name;
       listing_.add(sample);
     }

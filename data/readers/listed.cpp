@@ -26,30 +26,30 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return error == std::errc() && whole ? std::optional(value) : std::nullopt;
 }
 
-ListedPictures::ListedPictures(const LayoutContext& context, std::string layout)
+ListedImages::ListedImages(const LayoutContext& context, std::string layout)
     : context_(context), folder_name_(context.folder.filename()) {
   const std::string& given = context.request.image_root;
   root_ = ((given.empty() ? context.folder : fs::absolute(given)) / "").lexically_normal();
   listing_.layout = std::move(layout);
 }
 
-LineReader ListedPictures::open(const std::string& name, std::string_view text) {
+LineReader ListedImages::open(const std::string& name, std::string_view text) {
   return {text, listing_.lists.emplace_back(context_.folder / name)};
 }
 
-void ListedPictures::add(const ListedPicture& picture) {
-  std::string path(picture.path);
+void ListedImages::add(const ListedImage& image) {
+  std::string path(image.path);
   std::replace(path.begin(), path.end(), '\\', '/');
   if (path.starts_with("./")) path.erase(0, 2);
   listing_.add({.file = path.starts_with('/') ? path : root_ + path,
-                .domain = listing_.domains.add(or_folder_name(picture.domain)),
-                .label = listing_.classes.add(picture.label),
-                .split = picture.split,
+                .domain = listing_.domains.add(or_folder_name(image.domain)),
+                .label = listing_.classes.add(image.label),
+                .split = image.split,
                 .list = static_cast<int32_t>(listing_.lists.size() - 1),
-                .line = picture.line});
+                .line = image.line});
 }
 
-Listing ListedPictures::finish() {
+Listing ListedImages::finish() {
   check_root();
   const std::vector<std::string>& names = listing_.classes.names();
   const auto is_integer = [](const std::string& name) { return parse_integer(name).has_value(); };
@@ -67,7 +67,7 @@ Listing ListedPictures::finish() {
   return std::move(listing_);
 }
 
-void ListedPictures::keep_numbers() {
+void ListedImages::keep_numbers() {
   constexpr int32_t kRefused = -1;
   std::map<int32_t, std::string> padded;  // a name keeps its leading zeros
   for (Sample& sample : listing_.samples) {
@@ -89,14 +89,14 @@ void ListedPictures::keep_numbers() {
 }
 
 // One error for a wrong starting folder, and not one per line.
-void ListedPictures::check_root() const {
+void ListedImages::check_root() const {
   const auto& samples = listing_.samples;
   std::error_code ignored;
   if (samples.empty() || std::any_of(samples.begin(), samples.end(),
                                      [&](const Sample& sample) { return fs::exists(sample.file, ignored); })) {
     return;
   }
-  fail(ErrorKind::data, "{}{} does not exist, nor does any other listed picture; --image-root says where paths start",
+  fail(ErrorKind::data, "{}{} does not exist, nor does any other listed image; --image-root says where paths start",
        listing_.origin(samples[0]), samples[0].file);
 }
 

@@ -1,4 +1,4 @@
-// What lists and manifests share: they name pictures by path, and may number their classes.
+// What lists and manifests share: they name images by path, and may number their classes.
 #pragma once
 
 #include "data/readers/layouts.h"
@@ -6,19 +6,19 @@
 
 namespace holdfast {
 
-struct ListedPicture {
+struct ListedImage {
   std::string_view path, label, domain;  // an empty domain takes the folder's name
   Split split;
   int line;
 };
 
-class ListedPictures {
+class ListedImages {
  public:
-  ListedPictures(const LayoutContext& context, std::string layout);
+  ListedImages(const LayoutContext& context, std::string layout);
 
   // Begins a file in the context's folder; what is added next comes from it.
   LineReader open(const std::string& name, std::string_view text);
-  void add(const ListedPicture& picture);
+  void add(const ListedImage& image);
   void leave_unread(std::string_view domain) { listing_.unread.insert(folded(or_folder_name(domain))); }
 
   // If every label is an integer, each becomes its class's index.
@@ -35,7 +35,7 @@ class ListedPictures {
 };
 
 // Adds the `path label` lines of the file `name` in the context's folder, if the request reads its split.
-void read_list(const std::string& name, const ListName& list, ListedPictures& pictures, const LayoutContext& context);
+void read_list(const std::string& name, const ListName& list, ListedImages& images, const LayoutContext& context);
 
 // The name of the folder that holds a file.
 std::string_view folder_of(std::string_view file);

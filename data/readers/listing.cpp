@@ -8,12 +8,12 @@
 
 namespace holdfast {
 
-ImageSize PictureSource::measure(const Sample& sample) const { return measure_picture(sample.file); }
+ImageSize ImageSource::measure(const Sample& sample) const { return measure_image(sample.file); }
 
-uint64_t PictureSource::read(const Sample& sample, ImageSize size, std::byte* rgb) const {
+uint64_t ImageSource::read(const Sample& sample, ImageSize size, std::byte* rgb) const {
   const std::string bytes = read_limited_file(sample.file);
-  write_resized(naming(sample.file, [&] { return decode_picture(bytes); }), size, rgb);
-  return picture_digest(bytes);
+  write_resized(naming(sample.file, [&] { return decode_image(bytes); }), size, rgb);
+  return image_digest(bytes);
 }
 
 int32_t NameTable::add(std::string_view name) {
@@ -33,7 +33,7 @@ Listing::Listing() : domains("domains", limits::kDomains), classes("classes", li
 
 void Listing::add(Sample sample) {
   if (std::ssize(samples) == limits::kFiles) {
-    fail(ErrorKind::data, "the data set is over the limit of {} pictures, at {}", limits::kFiles, sample.path());
+    fail(ErrorKind::data, "the data set is over the limit of {} images, at {}", limits::kFiles, sample.path());
   }
   samples.push_back(std::move(sample));
 }

@@ -1,4 +1,4 @@
-// What a layout says about a data set, before any picture is decoded.
+// What a layout says about a data set, before any image is decoded.
 #pragma once
 
 #include <fmt/core.h>
@@ -20,18 +20,18 @@ struct Sample {
   std::string file;
   int32_t domain = 0, label = 0;
   Split split = Split::none;
-  int32_t row = -1;             // within `file`, if that holds many pictures
+  int32_t row = -1;             // within `file`, if that holds many images
   int32_t list = -1, line = 0;  // where it is named, if by one of Listing::lists
 
   std::string path() const { return row < 0 ? file : fmt::format("{}#{}", file, row); }
 };
 
-// Gives the samples' pixels. This one reads picture files; arrays and generated sets override it. Thread-safe.
-class PictureSource {
+// Gives the samples' pixels. This one reads image files; arrays and generated sets override it. Thread-safe.
+class ImageSource {
  public:
-  virtual ~PictureSource() = default;
+  virtual ~ImageSource() = default;
   virtual ImageSize measure(const Sample& sample) const;
-  // Returns PictureId::file.
+  // Returns ImageId::file.
   virtual uint64_t read(const Sample& sample, ImageSize size, std::byte* rgb) const;
   virtual bool has_files() const { return true; }
 };
@@ -72,7 +72,7 @@ struct Listing {
   std::set<std::string> unread;     // folded names of the domains whose test files --validation left unopened
   std::set<std::string> held_back;  // names of the domains that have no test split
   std::vector<std::string> lists;
-  std::shared_ptr<const PictureSource> source = std::make_shared<PictureSource>();
+  std::shared_ptr<const ImageSource> source = std::make_shared<ImageSource>();
 };
 
 bool is_class_number(int64_t label);

@@ -1,4 +1,4 @@
-// DOMAIN_train.txt and DOMAIN_test.txt, with a `path label` line per picture.
+// DOMAIN_train.txt and DOMAIN_test.txt, with a `path label` line per image.
 #include <algorithm>
 #include <set>
 
@@ -42,12 +42,12 @@ void name_classes_after_folders(Listing& listing, Findings& findings) {
 
 }  // namespace
 
-void read_list(const std::string& name, const ListName& list, ListedPictures& pictures, const LayoutContext& context) {
-  if (!context.request.reads(list.split)) return pictures.leave_unread(list.domain);
+void read_list(const std::string& name, const ListName& list, ListedImages& images, const LayoutContext& context) {
+  if (!context.request.reads(list.split)) return images.leave_unread(list.domain);
   const std::string text = read_limited_file(context.folder / name);
-  LineReader lines = pictures.open(name, text);
+  LineReader lines = images.open(name, text);
   Findings& findings = context.findings;
-  std::vector<ListedPicture> entries;
+  std::vector<ListedImage> entries;
   size_t numbered = 0;
   for (std::string_view line; lines.next(line);) {
     line = trimmed(line);
@@ -61,14 +61,14 @@ void read_list(const std::string& name, const ListName& list, ListedPictures& pi
         {unquoted(trimmed(line.substr(0, gap))), trimmed(line.substr(gap)), list.domain, list.split, lines.number()});
     numbered += parse_integer(entries.back().label).has_value();
   }
-  if (entries.empty()) findings.notice("{} lists no pictures", lines.name());
-  for (const ListedPicture& entry : entries) {
+  if (entries.empty()) findings.notice("{} lists no images", lines.name());
+  for (const ListedImage& entry : entries) {
     // Among numbers, a word is a heading or the end of a path with spaces.
     if (2 * numbered >= entries.size() && !parse_integer(entry.label)) {
       findings.error("{}:{}: the line ends in '{}', but the others in a class's number", lines.name(), entry.line,
                      entry.label);
     } else {
-      pictures.add(entry);
+      images.add(entry);
     }
   }
 }
@@ -88,21 +88,21 @@ std::optional<ListName> parse_list_name(std::string_view name) {
 }
 
 std::optional<Listing> list_lists(const LayoutContext& context) {
-  ListedPictures pictures(context, "lists of paths and labels");
+  ListedImages images(context, "lists of paths and labels");
   std::vector<std::string> other_texts;
   bool found = false;
   for (const std::string& name : context.names) {
     const auto list = parse_list_name(name);
     if (!list && lowercase(name).ends_with(".txt")) other_texts.push_back(name);
     found |= list.has_value();
-    if (list) read_list(name, *list, pictures, context);
+    if (list) read_list(name, *list, images, context);
   }
   if (!found) return std::nullopt;
   if (!other_texts.empty()) {
     context.findings.notice("not named like DOMAIN_train.txt or DOMAIN_test.txt, and ignored: {}",
                             some_of(other_texts));
   }
-  Listing listing = pictures.finish();
+  Listing listing = images.finish();
   if (listing.numbered) name_classes_after_folders(listing, context.findings);
   return listing;
 }

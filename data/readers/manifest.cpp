@@ -1,4 +1,4 @@
-// A CSV table with a row per picture, as spreadsheets and scripts save it.
+// A CSV table with a row per image, as spreadsheets and scripts save it.
 #include <algorithm>
 #include <array>
 
@@ -88,7 +88,7 @@ void report_unused_columns(const Header& header, const LineReader& lines, Findin
 }
 
 // Returns what is wrong with the row, if anything.
-std::string add_row(const CsvRecord& record, const Header& header, int line, ListedPictures& pictures) {
+std::string add_row(const CsvRecord& record, const Header& header, int line, ListedImages& images) {
   const std::vector<std::string>& fields = record.fields();
   const auto filled = [](const std::string& field) { return !field.empty(); };
   const size_t width = std::find_if(fields.rbegin(), fields.rend(), filled).base() - fields.begin();
@@ -110,7 +110,7 @@ std::string add_row(const CsvRecord& record, const Header& header, int line, Lis
   }
   const std::optional<Split> split = header.has(kSplit) ? parse_split(cells[kSplit]) : Split::none;
   if (!split) return fmt::format("the split '{}' is not train, val or test", cells[kSplit]);
-  pictures.add({cells[kPath], cells[kLabel], cells[kDomain], *split, line});
+  images.add({cells[kPath], cells[kLabel], cells[kDomain], *split, line});
   return {};
 }
 
@@ -120,8 +120,8 @@ Listing list_manifest(const LayoutContext& context, const std::string& name, std
   if (text.starts_with("PK\3\4")) {
     fail(ErrorKind::data, "{} is a workbook or an archive; save it as CSV, or unpack it", context.request.source);
   }
-  ListedPictures pictures(context, "a manifest");
-  LineReader lines = pictures.open(name, text);
+  ListedImages images(context, "a manifest");
+  LineReader lines = images.open(name, text);
   const Header header = find_header(lines);
   report_unused_columns(header, lines, context.findings);
 
@@ -133,10 +133,10 @@ Listing list_manifest(const LayoutContext& context, const std::string& name, std
         fail(ErrorKind::data, "{}:{}: a quote is opened and not closed", lines.name(), first_line);
       }
     }
-    const std::string fault = add_row(record, header, first_line, pictures);
+    const std::string fault = add_row(record, header, first_line, images);
     if (!fault.empty()) context.findings.error("{}:{}: {}", lines.name(), first_line, fault);
   }
-  Listing listing = pictures.finish();
+  Listing listing = images.finish();
   if (listing.samples.empty()) context.findings.error("{} has no usable row below its header", lines.name());
   return listing;
 }

@@ -34,7 +34,7 @@ int display_width(std::string_view text);
 // "a, b, c and 4 more", for messages.
 std::string some_of(std::span<const std::string> names, size_t most = 6);
 
-// "1 picture", "2 pictures".
+// "1 image", "2 images".
 std::string counted(int64_t count, std::string_view noun);
 
 }  // namespace holdfast

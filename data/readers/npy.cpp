@@ -60,7 +60,7 @@ NpyArray::NpyArray(std::string_view bytes, const std::string& name) {
   std::string_view type = after_key(header, "descr", name);
   type = type.substr(0, type.find_first_of("'\""));
   if (type.size() != 3 || (type[1] != 'u' && type[1] != 'i') || std::string_view("1248").find(type[2]) > 3) {
-    fail(ErrorKind::data, "{} holds the type '{}'; save pictures as uint8 on 0..255, and labels as integers", name,
+    fail(ErrorKind::data, "{} holds the type '{}'; save images as uint8 on 0..255, and labels as integers", name,
          type.substr(0, 8));
   }
   big_endian = type[0] == '>';

@@ -9,13 +9,13 @@
 namespace holdfast {
 namespace {
 
-constexpr int kFewPictures = 5;
+constexpr int kFewImages = 5;
 
 using SamplePair = std::pair<const Sample*, const Sample*>;
 
 void report_pairs(std::span<const SamplePair> pairs, std::string_view finding, size_t most, Findings& findings) {
   for (const auto& [first, second] : pairs.first(std::min(most, pairs.size()))) {
-    findings.notice("the same picture is {}: {} and {}", finding, first->path(), second->path());
+    findings.notice("the same image is {}: {} and {}", finding, first->path(), second->path());
   }
   if (pairs.size() > most) {
     findings.notice("and {} more {}; `holdfast data check` lists them", pairs.size() - most, finding);
@@ -32,7 +32,7 @@ void check_classes(const Dataset& dataset, bool needs_both_sides, Findings& find
   for (int32_t label = 0; label < std::ssize(occurs); ++label) {
     occurs[label] ? labels.push_back(label) : nowhere.push_back(dataset.classes[label]);
   }
-  if (!nowhere.empty()) findings.notice("no domain has pictures of {}", some_of(nowhere, 20));
+  if (!nowhere.empty()) findings.notice("no domain has images of {}", some_of(nowhere, 20));
   if (dataset.classes.size() == 1)
     findings.notice("the only class is {}: there is nothing to learn", dataset.classes[0]);
 
@@ -40,11 +40,11 @@ void check_classes(const Dataset& dataset, bool needs_both_sides, Findings& find
     if (domain.train.empty() || domain.test.empty()) {
       if (!needs_both_sides) continue;
       if (!domain.train.empty() && domain.has_copies) {
-        findings.notice("{} cannot be scored: it has no picture that is not also a training picture", domain.name);
+        findings.notice("{} cannot be scored: it has no image that is not also a training image", domain.name);
         continue;
       }
       findings.error("the domain {} has no {}; add some, or leave it out with --domains", domain.name,
-                     domain.train.empty() ? "training pictures" : "test pictures, and none could be held back");
+                     domain.train.empty() ? "training images" : "test images, and none could be held back");
       continue;
     }
     const auto train = count_by_class(dataset, domain.train), test = count_by_class(dataset, domain.test);
@@ -55,16 +55,16 @@ void check_classes(const Dataset& dataset, bool needs_both_sides, Findings& find
       }
       if (!names.empty()) findings.notice("{} has {} of {}", domain.name, finding, some_of(names, 20));
     };
-    report("no pictures", [](int trained, int tested) { return trained == 0 && tested == 0; });
-    report("no training pictures", [](int trained, int tested) { return trained == 0 && tested > 0; });
-    report("no test pictures", [](int trained, int tested) { return trained > 0 && tested == 0; });
-    report(fmt::format("fewer than {} training pictures", kFewPictures),
-           [](int trained, int /*tested*/) { return trained > 0 && trained < kFewPictures; });
+    report("no images", [](int trained, int tested) { return trained == 0 && tested == 0; });
+    report("no training images", [](int trained, int tested) { return trained == 0 && tested > 0; });
+    report("no test images", [](int trained, int tested) { return trained > 0 && tested == 0; });
+    report(fmt::format("fewer than {} training images", kFewImages),
+           [](int trained, int /*tested*/) { return trained > 0 && trained < kFewImages; });
   }
 }
 
 void check_duplicates(const Listing& listing, std::span<const RowRecord> records, size_t most, Findings& findings) {
-  // Sorted so that each run of equal pictures begins with a training picture, if it has one.
+  // Sorted so that each run of equal images begins with a training image, if it has one.
   std::vector<std::tuple<uint64_t, Split, const Sample*>> order;
   for (size_t row = 0; const Sample& sample : listing.samples) {
     if (const uint64_t digest = records[row++].id.pixels) order.emplace_back(digest, sample.split, &sample);

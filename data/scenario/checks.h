@@ -8,10 +8,10 @@
 
 namespace holdfast {
 
-// A domain without training or test pictures is an error. Missing and nearly empty classes are notices.
+// A domain without training or test images is an error. Missing and nearly empty classes are notices.
 void check_classes(const Dataset& dataset, bool needs_both_sides, Findings& findings);
 
-// Notices of pictures with the same pixels in both train and test, or under two classes. Names `most` of each kind.
+// Notices of images with the same pixels in both train and test, or under two classes. Names `most` of each kind.
 void check_duplicates(const Listing& listing, std::span<const RowRecord> records, size_t most, Findings& findings);
 
 }  // namespace holdfast

@@ -12,7 +12,7 @@ uint64_t digest_of(std::string_view bytes, uint64_t before) {
 uint64_t digest_of(const Dataset& data, std::span<const int32_t> rows) {
   uint64_t digest = 0;
   for (const int32_t row : rows) {
-    digest = digest_of(as_text(data.picture(row), data.size.bytes()), digest + data.labels[row]);
+    digest = digest_of(as_text(data.image(row), data.size.bytes()), digest + data.labels[row]);
   }
   return digest;
 }

@@ -18,7 +18,7 @@ class Splitter {
 
   void split(Domain& domain) {
     if (request_.test_fraction > 0 && tests_only_copies(domain)) {
-      observer_.notice(fmt::format("{}'s test pictures are all copies of its training pictures", domain.name));
+      observer_.notice(fmt::format("{}'s test images are all copies of its training images", domain.name));
       domain.test.clear();
       domain.is_held_back = domain.has_copies = true;
     }
@@ -46,12 +46,12 @@ class Splitter {
     const auto unscored =
         std::erase_if(domain.test, [&](int32_t row) { return settle(row, Split::test) == Split::train; });
     if (untrained > 0) {
-      observer_.notice(fmt::format("{}: not training on {} of its pictures, since they are also test pictures",
-                                   domain.name, untrained));
+      observer_.notice(
+          fmt::format("{}: not training on {} of its images, since they are also test images", domain.name, untrained));
     }
     if (unscored > 0) {
       domain.has_copies = true;
-      observer_.notice(fmt::format("{}: not scoring {} of its test pictures, since they are also training pictures",
+      observer_.notice(fmt::format("{}: not scoring {} of its test images, since they are also training images",
                                    domain.name, unscored));
     }
   }
@@ -67,12 +67,12 @@ class Splitter {
   };
 
   std::optional<Split> side_of(int32_t row) const {
-    const PictureId id = data_.ids[row];
+    const ImageId id = data_.ids[row];
     if (const auto found = new_sides_.find(id.pixels); found != new_sides_.end()) return found->second;
     return request_.sides != nullptr ? request_.sides->of(id) : std::nullopt;
   }
 
-  // The picture's side, which becomes `wanted` if it has none yet.
+  // The image's side, which becomes `wanted` if it has none yet.
   Split settle(int32_t row, Split wanted) {
     if (const std::optional<Split> side = side_of(row)) return *side;
     return new_sides_[data_.ids[row].pixels] = wanted;
@@ -101,7 +101,7 @@ class Splitter {
     return by_class;
   }
 
-  // Gives `side` to new pictures until it has `fraction` of each class: at least one, and never all. Returns how many
+  // Gives `side` to new images until it has `fraction` of each class: at least one, and never all. Returns how many
   // it took, and among how many.
   std::pair<int64_t, int64_t> draw(const std::vector<int32_t>& rows, double fraction, Split side) {
     std::pair<int64_t, int64_t> totals;
@@ -115,7 +115,7 @@ class Splitter {
         size += side == Split::val && known == Split::test ? 0 : 1;
       }
       const int64_t wanted = std::min(std::max<int64_t>(std::llround(fraction * size), 1), size - 1) - held;
-      // Pictures are added to a run so that it learns them, not to make up for test pictures that it lacks.
+      // Images are added to a run so that it learns them, not to make up for test images that it lacks.
       const int64_t count = std::ssize(fresh);
       const int64_t most = request_.extends_run ? std::min<int64_t>(std::ceil(fraction * count), count - 1) : count;
       fresh.resize(std::max<int64_t>(std::min(wanted, most), 0));
@@ -134,14 +134,14 @@ class Splitter {
 
 }  // namespace
 
-void Sides::add(PictureId id, Split side) {
+void Sides::add(ImageId id, Split side) {
   for (const uint64_t digest : {id.file, id.pixels}) {
     Split& known = by_digest_.try_emplace(digest, side).first->second;
     if (side == Split::train) known = side;
   }
 }
 
-std::optional<Split> Sides::of(PictureId id) const {
+std::optional<Split> Sides::of(ImageId id) const {
   std::optional<Split> side;
   for (const uint64_t digest : {id.file, id.pixels}) {
     const auto found = by_digest_.find(digest);
@@ -158,9 +158,8 @@ void hold_out(Dataset& data, const DataRequest& request, const LoadObserver& obs
     scored += domain.test.size();
   }
   if (request.validation == 0) return;
-  observer.notice(
-      fmt::format("--validation: scoring on {} of the training pictures, {}; the test pictures are not used", scored,
-                  splitter.choice()));
+  observer.notice(fmt::format("--validation: scoring on {} of the training images, {}; the test images are not used",
+                              scored, splitter.choice()));
 }
 
 }  // namespace holdfast

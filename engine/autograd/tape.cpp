@@ -26,34 +26,34 @@ Tensor Gradient::dense() const {
 }
 
 Gradient gradient(const Loss& loss, const Tensor& parameters) {
-  Gradients& gradients = parameters.step().gradients();
-  gradients.backward(loss, {&parameters, 1});
-  return gradients.of(parameters);
+  Tape& tape = parameters.step().tape();
+  tape.backward(loss, {&parameters, 1});
+  return tape.of(parameters);
 }
 
-void Gradients::record(const Tensor& output, std::initializer_list<Tensor> inputs, const void* closure, size_t bytes,
-                       void (*call)(const void*, Gradients&)) {
+void Tape::record(const Tensor& output, std::initializer_list<Tensor> inputs, const void* closure, size_t bytes,
+                  void (*call)(const void*, Tape&)) {
   if (in_backward_) return;  // closures may use ordinary ops, but there are no second derivatives
-  const auto first = static_cast<int64_t>(tape_inputs_.size());
-  tape_inputs_.insert(tape_inputs_.end(), inputs);
-  tape_.push_back({output, {first, static_cast<int64_t>(tape_inputs_.size())}, closures_.size(), call});
+  const auto first = static_cast<int64_t>(inputs_.size());
+  inputs_.insert(inputs_.end(), inputs);
+  entries_.push_back({output, {first, static_cast<int64_t>(inputs_.size())}, closures_.size(), call});
   closures_.resize(closures_.size() + round_up(bytes, alignof(void*)));
-  std::memcpy(&closures_[tape_.back().closure], closure, bytes);
+  std::memcpy(&closures_[entries_.back().closure], closure, bytes);
 }
 
-void Gradients::clear_tape() {
-  tape_.clear();
-  tape_inputs_.clear();
+void Tape::clear_tape() {
+  entries_.clear();
+  inputs_.clear();
   closures_.clear();
   in_backward_ = false;
 }
 
-void Gradients::backward(const Loss& loss, std::span<const Tensor> parameters) {
+void Tape::backward(const Loss& loss, std::span<const Tensor> parameters) {
   parameters_.assign(parameters.begin(), parameters.end());
   blocks_.assign(step_.recording().blocks.size(), {});
   contributions_.clear();
-  for (Entry& entry : tape_) {
-    entry.wanted = std::any_of(tape_inputs_.begin() + entry.inputs.begin, tape_inputs_.begin() + entry.inputs.end,
+  for (Entry& entry : entries_) {
+    entry.wanted = std::any_of(inputs_.begin() + entry.inputs.begin, inputs_.begin() + entry.inputs.end,
                                [this](const Tensor& input) { return wants(input); });
     if (entry.wanted) blocks_[entry.output.block_].wanted = true;
   }
@@ -63,13 +63,13 @@ void Gradients::backward(const Loss& loss, std::span<const Tensor> parameters) {
     const bool stands_alone = block_elements(term.value) == 1;
     contribute(term.value, stands_alone ? Tensor() : Sum(step_.temporary({1}), 1).finish(), term.weight);
   }
-  for (auto entry = tape_.rbegin(); entry != tape_.rend(); ++entry) {
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if (entry->wanted && !contributions_to(entry->output).empty()) entry->call(&closures_[entry->closure], *this);
   }
   in_backward_ = false;
 }
 
-Gradient Gradients::of(const Tensor& parameters) {
+Gradient Tape::of(const Tensor& parameters) {
   Gradient gradient{parameters};
   int64_t end = 0;
   for (const Contribution& piece : contributions_to(parameters)) {
@@ -83,36 +83,36 @@ Gradient Gradients::of(const Tensor& parameters) {
   return gradient;
 }
 
-bool Gradients::wants(const Tensor& x) const {
+bool Tape::wants(const Tensor& x) const {
   if (!x.exists() || x.detached_ || x.size() == 0) return false;
   return blocks_[x.block_].wanted || std::any_of(parameters_.begin(), parameters_.end(), [&](const Tensor& wanted) {
            return wanted.block_ == x.block_ && !wanted.elements().intersect(x.elements()).empty();
          });
 }
 
-int64_t Gradients::block_elements(const Tensor& x) const {
+int64_t Tape::block_elements(const Tensor& x) const {
   return static_cast<int64_t>(x.step().recording().blocks[x.block_].bytes / size_of(x.dtype()));
 }
 
-void Gradients::contribute(const Tensor& x, const Tensor& values, float weight) {
+void Tape::contribute(const Tensor& x, const Tensor& values, float weight) {
   if (!wants(x)) return;
   int32_t& newest = blocks_[x.block_].newest;
   contributions_.push_back({x.elements(), values.exists() ? values.reshape({x.size()}) : values, weight, newest});
   newest = static_cast<int32_t>(contributions_.size() - 1);
 }
 
-void Gradients::add(const Tensor& x, const Tensor& gradient, float weight) {
+void Tape::add(const Tensor& x, const Tensor& gradient, float weight) {
   gradient.step();  // an absent tensor here is a mistake, not a constant
   contribute(x, gradient, weight);
 }
 
-void Gradients::forward(const Tensor& y, const Tensor& x, float weight) {
+void Tape::forward(const Tensor& y, const Tensor& x, float weight) {
   if (block_elements(x) > 1 && constant(y)) return add(x, total(y), weight);
   for (const Contribution& piece : contributions_to(y))
     contribute(x.part(piece.elements), piece.values, weight * piece.weight);
 }
 
-Tensor Gradients::slot(const Tensor& x) {
+Tensor Tape::slot(const Tensor& x) {
   if (!x.exists()) return {};
   Tensor place;
   if (wants(x) && contributions_to(x).empty()) {
@@ -126,7 +126,7 @@ Tensor Gradients::slot(const Tensor& x) {
   return place;
 }
 
-std::span<const Gradients::Contribution> Gradients::contributions_to(const Tensor& y) {
+std::span<const Tape::Contribution> Tape::contributions_to(const Tensor& y) {
   gathered_.clear();
   for (int32_t i = blocks_[y.block_].newest; i >= 0; i = contributions_[i].next) {
     const auto& [elements, values, weight, next] = contributions_[i];
@@ -154,12 +154,12 @@ std::span<const Gradients::Contribution> Gradients::contributions_to(const Tenso
   return {gathered_.data(), kept};
 }
 
-bool Gradients::is_all_of(const Contribution& contribution, const Tensor& y) const {
+bool Tape::is_all_of(const Contribution& contribution, const Tensor& y) const {
   return contribution.values.exists() && contribution.values.dtype() == y.dtype() && contribution.weight == 1 &&
          contribution.elements.size() == y.size();
 }
 
-Tensor Gradients::total(const Tensor& y) {
+Tensor Tape::total(const Tensor& y) {
   const auto pieces = contributions_to(y);
   if (pieces.size() == 1 && is_all_of(pieces[0], y)) return pieces[0].values.reshape(y.shape());
   float constant = 0;
@@ -171,7 +171,7 @@ Tensor Gradients::total(const Tensor& y) {
   return sum.finish();
 }
 
-std::array<Tensor, 2> Gradients::total_in_two(const Tensor& y) {
+std::array<Tensor, 2> Tape::total_in_two(const Tensor& y) {
   const auto pieces = contributions_to(y);
   if (pieces.size() == 2 && is_all_of(pieces[0], y) && is_all_of(pieces[1], y)) {
     return {pieces[0].values.reshape(y.shape()), pieces[1].values.reshape(y.shape())};
@@ -179,7 +179,7 @@ std::array<Tensor, 2> Gradients::total_in_two(const Tensor& y) {
   return {total(y), Tensor()};
 }
 
-std::optional<float> Gradients::constant(const Tensor& y) {
+std::optional<float> Tape::constant(const Tensor& y) {
   float sum = 0;
   for (const Contribution& piece : contributions_to(y)) {
     if (piece.values.exists()) return std::nullopt;

@@ -55,9 +55,9 @@ struct Gradient {
 };
 
 // The tape, and what a backward closure works with.
-class Gradients {
+class Tape {
  public:
-  explicit Gradients(Step& step) : step_(step) {}
+  explicit Tape(Step& step) : step_(step) {}
 
   // Runs the tape backwards, as far as `parameters` need. Whatever else the loss depends on is frozen.
   void backward(const Loss& loss, std::span<const Tensor> parameters);
@@ -86,7 +86,7 @@ class Gradients {
     Tensor output;
     Range inputs;
     size_t closure;
-    void (*call)(const void* closure, Gradients&);
+    void (*call)(const void* closure, Tape&);
     bool wanted = false;
   };
   struct Contribution {
@@ -106,10 +106,10 @@ class Gradients {
     static_assert(std::is_trivially_copyable_v<Backward> && alignof(Backward) <= alignof(void*),
                   "a backward closure captures tensors and numbers, by value");
     record(output, inputs, &backward, sizeof backward,
-           [](const void* closure, Gradients& gradients) { (*static_cast<const Backward*>(closure))(gradients); });
+           [](const void* closure, Tape& tape) { (*static_cast<const Backward*>(closure))(tape); });
   }
   void record(const Tensor& output, std::initializer_list<Tensor> inputs, const void* closure, size_t bytes,
-              void (*call)(const void*, Gradients&));
+              void (*call)(const void*, Tape&));
   void clear_tape();
   void contribute(const Tensor& x, const Tensor& values, float weight);
   // Those that touch y, cut to it, counted from its start, in order, and with neighbours joined.
@@ -118,8 +118,8 @@ class Gradients {
   int64_t block_elements(const Tensor& x) const;
 
   Step& step_;
-  std::vector<Entry> tape_;
-  std::vector<Tensor> tape_inputs_, parameters_;
+  std::vector<Entry> entries_;
+  std::vector<Tensor> inputs_, parameters_;
   std::vector<std::byte> closures_;
   bool in_backward_ = false;
   std::vector<BlockState> blocks_;

@@ -165,8 +165,8 @@ class Comparison {
 
 std::vector<Deviation> compare_with_cpu(Device& device, DType dtype, const ExecutorSettings& settings) {
   Comparison comparison(device);
-  comparison.compare(plain_cases(DType::f32), DType::f32, settings);
-  if (dtype != DType::f32) comparison.compare(plain_cases(dtype), dtype, settings);
+  comparison.compare(math_cases(DType::f32), DType::f32, settings);
+  if (dtype != DType::f32) comparison.compare(math_cases(dtype), dtype, settings);
   comparison.compare(loss_cases(DType::f32), DType::f32, settings);  // logits are fp32 in every precision
   comparison.compare(network_cases(dtype), dtype, settings);
   comparison.compare(batch_norm_cases(dtype), dtype, settings);

@@ -53,10 +53,10 @@ std::vector<Values> differentiate(Executor& executor, const Arrays& inputs, cons
   return evaluate(executor, uploaded, [&](const Tensors& tensors) {
     Tensors results{op(tensors)};
     const Tensor flat = cast(results[0], DType::f32).reshape({results[0].size()});
-    Gradients& gradients = flat.step().gradients();
-    gradients.backward(sum(flat * cast(tensors.back(), DType::f32)), std::span(tensors).first(inputs.size()));
+    Tape& tape = flat.step().tape();
+    tape.backward(sum(flat * cast(tensors.back(), DType::f32)), std::span(tensors).first(inputs.size()));
     for (size_t i = 0; i < inputs.size(); ++i)
-      results.push_back(inputs[i].constant ? Tensor() : gradients.of(tensors[i]).dense());
+      results.push_back(inputs[i].constant ? Tensor() : tape.of(tensors[i]).dense());
     return results;
   });
 }
@@ -65,7 +65,7 @@ Tensor used_twice(const Tensor& x) {
   const auto copy = [&] {
     const Tensor y = x.step().temporary_like(x);
     assign(y, x);
-    x.step().on_backward(y, {x}, [=](Gradients& grads) { grads.add(x, grads.total(y)); });
+    x.step().on_backward(y, {x}, [=](Tape& tape) { tape.add(x, tape.total(y)); });
     return y;
   };
   return concat({copy(), copy()});

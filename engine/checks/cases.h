@@ -36,7 +36,7 @@ inline std::string part_name(const OpCase& op, size_t part) {
 }
 
 // Those with inputs of this dtype. In fp32, that includes the ops that take no other.
-std::vector<OpCase> plain_cases(DType dtype);
+std::vector<OpCase> math_cases(DType dtype);
 OpCase put_rows_case(DType dtype);
 
 // These need neither cuDNN nor cuBLAS.

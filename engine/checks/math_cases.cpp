@@ -190,7 +190,7 @@ OpCase put_rows_case(DType dtype) {
           }};
 }
 
-std::vector<OpCase> plain_cases(DType dtype) {
+std::vector<OpCase> math_cases(DType dtype) {
   numbers() = Random(0, "plain ops");
   Cases cases{{"cast",
                {Array::random({21}, dtype)},

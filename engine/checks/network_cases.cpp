@@ -80,7 +80,7 @@ void add_updates(Cases& cases, DType dtype) {
   cases.push_back(in_place(sgd, 0));
   cases.push_back(in_place(sgd, 1));
   cases.push_back(
-      in_place({"blend", inputs, [](const Tensors& in) { return blend(in[0], in[1], 0.75), Tensor(); }}, 0));
+      in_place({"blend", inputs, [](const Tensors& in) { return ema_update(in[0], in[1], 0.75), Tensor(); }}, 0));
 }
 
 // The three colours of each pixel, without the channels that a device pads them with.
@@ -92,9 +92,9 @@ Tensor augmented(const Tensor& pixels, const kernels::View& view, bool jitters, 
   const Tensor views = step.input<kernels::View>(count, [&](int64_t) { return view; });
   const Tensor images = step.temporary({int64_t{count} * side * side * channels, 1}, dtype);
   const Tensor greys = jitters ? step.temporary({count}) : Tensor();
-  const auto pictures = [&] { return kernels::PictureRows{count, side, side, pixels.in(), rows.in(), views.in()}; };
-  if (jitters) emit(step, kernels::MeanGrey{pictures(), greys.out()});
-  emit(step, kernels::Augment{pictures(), greys.in(), jitters ? 0.1f : 0, {}, channels, dtype, images.out()});
+  const auto source = [&] { return kernels::ImageRows{count, side, side, pixels.in(), rows.in(), views.in()}; };
+  if (jitters) emit(step, kernels::MeanGrey{source(), greys.out()});
+  emit(step, kernels::Augment{source(), greys.in(), jitters ? 0.1f : 0, {}, channels, dtype, images.out()});
   return take_rows(images, step.input<int32_t>(pixels.size(), [&](int64_t i) { return i / 3 * channels + i % 3; }));
 }
 

@@ -1,4 +1,4 @@
-// Device memory that outlives steps: weights, optimiser state, pictures. Step::tensor() gives a step access to it.
+// Device memory that outlives steps: weights, optimiser state, images. Step::tensor() gives a step access to it.
 #pragma once
 
 #include <span>

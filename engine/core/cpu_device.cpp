@@ -28,11 +28,11 @@ class CpuDevice final : public Device {
   void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void fill(void* to, uint8_t byte, size_t bytes) override { std::memset(to, byte, bytes); }
   size_t prepare(const KernelType& type, const void* kernel) override {
-    const ExactTeam team(cpu_.threads());
+    const ExactThreadCount group(cpu_.threads());
     return type.cpu.prepare(cpu_, kernel);
   }
   void run(const KernelType& type, const void* kernel, std::byte* workspace) override {
-    const ExactTeam team(cpu_.threads());
+    const ExactThreadCount group(cpu_.threads());
     kernels::spin_less_if_crowded(cpu_.threads());
     cpu_.workspace = workspace;
     type.cpu.run(cpu_, kernel);

@@ -18,7 +18,7 @@ class CudaDevice final : public Device {
                                         format_bytes(card.totalGlobalMem), kernels::cudnn_version()),
              .is_gpu = true,
              .has_bf16 = cuda_.has_bf16(),
-             // With 3 or 4 channels cuDNN would make a padded copy of the pictures itself.
+             // With 3 or 4 channels cuDNN would make a padded copy of the images itself.
              .image_channels = kernels::kPack,
              .has_side_streams = true};
   }

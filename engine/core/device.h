@@ -22,7 +22,7 @@ struct DeviceInfo {
   bool has_bf16 = false;     // in hardware
   int threads = 0;           // on the CPU
   int channel_multiple = 8;  // a network pads its layers to this
-  int image_channels = 3;    // and the pictures to this
+  int image_channels = 3;    // and the images to this
   bool has_side_streams = false;
 };
 

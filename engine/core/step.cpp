@@ -34,7 +34,7 @@ void Step::restart() {
   buffer_blocks_.clear();
   placeholders_.clear();
   buffer_writes_.clear();
-  gradients_.clear_tape();
+  tape_.clear_tape();
 }
 
 Tensor Step::view_of(int32_t block, const Shape& shape, DType dtype) {

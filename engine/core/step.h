@@ -11,7 +11,7 @@ namespace holdfast {
 class Step {
  public:
   explicit Step(const DeviceInfo& device, bool side_streams = false, bool single_kernel_norm = true)
-      : device_(device), side_streams_(side_streams), single_kernel_norm_(single_kernel_norm), gradients_(*this) {}
+      : device_(device), side_streams_(side_streams), single_kernel_norm_(single_kernel_norm), tape_(*this) {}
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
 
@@ -51,9 +51,9 @@ class Step {
   // backward(Gradients&) will be called if a gradient reaches `output` and is wanted for one of `inputs`.
   template <class Backward>
   void on_backward(const Tensor& output, std::initializer_list<Tensor> inputs, const Backward& backward) {
-    gradients_.record(output, inputs, backward);
+    tape_.record(output, inputs, backward);
   }
-  Gradients& gradients() { return gradients_; }
+  Tape& tape() { return tape_; }
 
   // For emit() and the Executor.
   void append(const KernelType& type, const void* kernel);
@@ -85,7 +85,7 @@ class Step {
   std::vector<int32_t> buffer_blocks_;
   std::vector<Access> placeholders_;  // handed out, and not yet found in a kernel
   std::vector<Access> buffer_writes_;
-  Gradients gradients_;
+  Tape tape_;
 };
 
 }  // namespace holdfast

@@ -57,7 +57,7 @@ class Tensor {
   void require_shape(const char* op, const Shape& shape) const;
 
  private:
-  friend class Gradients;
+  friend class Tape;
   friend class Step;
 
   void* placeholder(bool written) const;

@@ -15,7 +15,7 @@ struct FoldedWeights {
 // Steps only read it, so on the CPU those of any number of devices may use it at once.
 class FoldedResNet {
  public:
-  // For pictures of this dtype, with the file's `fc` as the head.
+  // For images of this dtype, with the file's `fc` as the head.
   FoldedResNet(Device& device, DType dtype, const TensorFile& file);
 
   const Architecture& architecture() const { return architecture_; }

@@ -36,7 +36,7 @@ std::vector<float> random_values(const Parameters::Entry& entry, const Architect
 Architecture Architecture::of(const TensorFile& weights) {
   const std::vector<int64_t>& stem = weights.at("conv1.weight").shape;
   if (stem.size() != 4 || stem[0] < 1 || stem[1] != 3 || (stem[2] != 3 && stem[2] != 7)) {
-    fail(ErrorKind::data, "{}: conv1.weight is not that of a ResNet for RGB pictures", weights.origin);
+    fail(ErrorKind::data, "{}: conv1.weight is not that of a ResNet for RGB images", weights.origin);
   }
   // A deeper ResNet holds every tensor of ours, and would load without a complaint.
   if (weights.find("layer1.2.conv1.weight") != nullptr) {

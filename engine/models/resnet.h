@@ -23,7 +23,7 @@ struct Architecture {
   int fewest_rows(int image_height, int image_width) const;
 };
 
-// The pictures of one forward pass or, with `chunk_rows`, of consecutive passes of that many.
+// The images of one forward pass or, with `chunk_rows`, of consecutive passes of that many.
 struct Pass {
   Tensor images;
   int64_t chunk_rows;

@@ -77,11 +77,11 @@ Tensor convolution(const Tensor& x, const Tensor& filters, int stride) {
     emit(y.step(), kernels::Convolution{{shape, pass}, map.in(), w.in(), dy.in(), result.out()});
   };
   run(Pass::forward, x, filters, {}, y);
-  step.on_backward(y, {x, filters}, [=](Gradients& grads) {
-    const Tensor dy = grads.total(y);
+  step.on_backward(y, {x, filters}, [=](Tape& tape) {
+    const Tensor dy = tape.total(y);
     // Filters first: that is the last use of x, whose memory dx can then take.
-    if (grads.wants(filters)) run(Pass::weight_gradient, x, {}, dy, grads.slot(filters));
-    if (grads.wants(x)) run(Pass::data_gradient, {}, filters, dy, grads.slot(x));
+    if (tape.wants(filters)) run(Pass::weight_gradient, x, {}, dy, tape.slot(filters));
+    if (tape.wants(x)) run(Pass::data_gradient, {}, filters, dy, tape.slot(x));
   });
   return y;
 }
@@ -110,13 +110,13 @@ Tensor batch_norm_relu(Statistics statistics, const kernels::Groups& groups, con
   }
   emit(step, forward);
 
-  step.on_backward(y, {main.x, main.weight, main.bias, skip.x, skip.weight, skip.bias}, [=](Gradients& grads) {
-    const auto [dy, dy_extra] = grads.total_in_two(y);
+  step.on_backward(y, {main.x, main.weight, main.bias, skip.x, skip.weight, skip.bias}, [=](Tape& tape) {
+    const auto [dy, dy_extra] = tape.total_in_two(y);
     kernels::BatchNormBackward backward{.shape = shape, .dy = dy.in(), .dy_extra = dy_extra.in()};
     if (shape.skip != Skip::none) {
       backward.y = (has_mask ? Tensor() : y).in();
       backward.mask = mask.in();
-      backward.g = (shape.skip == Skip::identity ? grads.slot(inputs[1].x) : y.step().temporary_like(y)).out();
+      backward.g = (shape.skip == Skip::identity ? tape.slot(inputs[1].x) : y.step().temporary_like(y)).out();
     }
     for (int b = 0; b < branch_count(shape.skip); ++b) {
       const auto& [x, weight, bias, running] = inputs[b];
@@ -124,9 +124,9 @@ Tensor batch_norm_relu(Statistics statistics, const kernels::Groups& groups, con
                               weight.in(),
                               bias.in(),
                               moments.slice({b, b + 1}).in(),
-                              grads.slot(x).out(),
-                              grads.slot(weight).out(),
-                              grads.slot(bias).out()};
+                              tape.slot(x).out(),
+                              tape.slot(weight).out(),
+                              tape.slot(bias).out()};
     }
     emit(y.step(), backward);
   });
@@ -140,9 +140,9 @@ Tensor max_pool(const Tensor& x) {
   const Tensor y = step.temporary({shape.batch, shape.out_height(), shape.out_width(), shape.channels}, x.dtype());
   const Tensor winners = step.temporary(y.shape(), DType::u8);
   emit(step, kernels::MaxPool{shape, x.in(), y.out(), winners.out()});
-  step.on_backward(y, {x}, [=](Gradients& grads) {
-    const auto [dy, dy_extra] = grads.total_in_two(y);
-    emit(y.step(), kernels::MaxPoolBackward{shape, dy.in(), dy_extra.in(), winners.in(), grads.slot(x).out()});
+  step.on_backward(y, {x}, [=](Tape& tape) {
+    const auto [dy, dy_extra] = tape.total_in_two(y);
+    emit(y.step(), kernels::MaxPoolBackward{shape, dy.in(), dy_extra.in(), winners.in(), tape.slot(x).out()});
   });
   return y;
 }
@@ -153,8 +153,8 @@ Tensor mean_pool(const Tensor& x) {
   const kernels::MeanPoolShape shape{extent(x, 0), extent(x, 1) * extent(x, 2), extent(x, 3), x.dtype()};
   const Tensor y = step.temporary({shape.batch, shape.channels});
   emit(step, kernels::MeanPool{shape, x.in(), y.out()});
-  step.on_backward(y, {x}, [=](Gradients& grads) {
-    emit(y.step(), kernels::MeanPoolBackward{shape, grads.total(y).in(), grads.slot(x).out()});
+  step.on_backward(y, {x}, [=](Tape& tape) {
+    emit(y.step(), kernels::MeanPoolBackward{shape, tape.total(y).in(), tape.slot(x).out()});
   });
   return y;
 }

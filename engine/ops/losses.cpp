@@ -13,9 +13,9 @@ namespace {
 // Where a kernel writes dloss/dz. The backward pass then only scales it.
 Tensor gradient_of(const Tensor& loss, const Tensor& z) {
   const Tensor dz = z.step().temporary_like(z);
-  loss.step().on_backward(loss, {z}, [=](Gradients& grads) {
-    const std::optional<float> weight = grads.constant(loss);
-    weight ? grads.add(z, dz, *weight) : grads.add(z, cast(dz, DType::f32) * grads.total(loss));
+  loss.step().on_backward(loss, {z}, [=](Tape& tape) {
+    const std::optional<float> weight = tape.constant(loss);
+    weight ? tape.add(z, dz, *weight) : tape.add(z, cast(dz, DType::f32) * tape.total(loss));
   });
   return dz;
 }

@@ -59,23 +59,23 @@ Tensor binary(Binary::Function function, const Tensor& a, const Tensor& b) {
 }
 
 // Adds a gradient in the result's shape to an operand that may have been repeated.
-void add_unrepeated(Gradients& grads, const Tensor& x, const Tensor& gradient, float weight = 1) {
-  if (!grads.wants(x)) return;
-  if (x.size() == gradient.size()) return grads.add(x, gradient, weight);
-  if (x.size() == 1) return grads.add(x, sum(gradient), weight);
-  if (x.shape().rank() == 2) return grads.add(x, sum_each_row(gradient), weight);
+void add_unrepeated(Tape& tape, const Tensor& x, const Tensor& gradient, float weight = 1) {
+  if (!tape.wants(x)) return;
+  if (x.size() == gradient.size()) return tape.add(x, gradient, weight);
+  if (x.size() == 1) return tape.add(x, sum(gradient), weight);
+  if (x.shape().rank() == 2) return tape.add(x, sum_each_row(gradient), weight);
   // A bias: written in place, so that it stays one piece with the parameters beside it.
   const auto [rows, columns] = Matrix(gradient.shape());
   const Tensor scaled = weight == 1 ? gradient : weight * gradient;
-  emit(x.step(), Reduce{Reduce::Function::sum, columns, rows, {scaled.in(), 1, columns}, grads.slot(x).out()});
+  emit(x.step(), Reduce{Reduce::Function::sum, columns, rows, {scaled.in(), 1, columns}, tape.slot(x).out()});
 }
 
 Tensor add_or_subtract(const Tensor& a, const Tensor& b, float sign) {
   const Tensor y = binary(sign > 0 ? Binary::Function::add : Binary::Function::subtract, a, b);
-  y.step().on_backward(y, {a, b}, [=](Gradients& grads) {
-    const Tensor dy = grads.total(y);
-    add_unrepeated(grads, a, dy);
-    add_unrepeated(grads, b, dy, sign);
+  y.step().on_backward(y, {a, b}, [=](Tape& tape) {
+    const Tensor dy = tape.total(y);
+    add_unrepeated(tape, a, dy);
+    add_unrepeated(tape, b, dy, sign);
   });
   return y;
 }
@@ -84,14 +84,14 @@ Tensor add_or_subtract(const Tensor& a, const Tensor& b, float sign) {
 template <class Chain>
 Tensor pointwise(Unary::Function function, const Tensor& x, Chain chain) {
   const Tensor y = unary(function, x);
-  y.step().on_backward(y, {x}, [=](Gradients& grads) { grads.add(x, chain(grads.total(y), y)); });
+  y.step().on_backward(y, {x}, [=](Tape& tape) { tape.add(x, chain(tape.total(y), y)); });
   return y;
 }
 
 Tensor sum_along(const Tensor& x, bool each_row) {
   x.require_rank("a sum along an axis", 2);
   const Tensor y = reduce(Reduce::Function::sum, x, each_row);
-  y.step().on_backward(y, {x}, [=](Gradients& grads) { grads.add(x, spread(grads.total(y), x.shape())); });
+  y.step().on_backward(y, {x}, [=](Tape& tape) { tape.add(x, spread(tape.total(y), x.shape())); });
   return y;
 }
 
@@ -126,7 +126,7 @@ Tensor cast(const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
   const Tensor y = x.step().temporary(x.shape(), dtype);
   assign(y, x);
-  y.step().on_backward(y, {x}, [=](Gradients& grads) { grads.forward(y, x); });
+  y.step().on_backward(y, {x}, [=](Tape& tape) { tape.forward(y, x); });
   return y;
 }
 
@@ -147,7 +147,7 @@ Tensor concat(std::span<const Tensor> parts) {
   for (const Tensor& part : parts) {
     const Tensor place = y.slice({rows, rows + part.rows()});
     copy_rows(place, {}, part, {}, part.rows());
-    step.on_backward(place, {part}, [=](Gradients& grads) { grads.forward(place, part); });
+    step.on_backward(place, {part}, [=](Tape& tape) { tape.forward(place, part); });
     rows += part.rows();
   }
   return y;
@@ -158,20 +158,20 @@ Tensor operator-(const Tensor& a, const Tensor& b) { return add_or_subtract(a, b
 
 Tensor operator*(const Tensor& a, const Tensor& b) {
   const Tensor y = binary(Binary::Function::multiply, a, b);
-  y.step().on_backward(y, {a, b}, [=](Gradients& grads) {
-    const Tensor dy = grads.total(y);
-    add_unrepeated(grads, a, dy * b);
-    add_unrepeated(grads, b, dy * a);
+  y.step().on_backward(y, {a, b}, [=](Tape& tape) {
+    const Tensor dy = tape.total(y);
+    add_unrepeated(tape, a, dy * b);
+    add_unrepeated(tape, b, dy * a);
   });
   return y;
 }
 
 Tensor operator/(const Tensor& a, const Tensor& b) {
   const Tensor y = binary(Binary::Function::divide, a, b);
-  y.step().on_backward(y, {a, b}, [=](Gradients& grads) {
-    const Tensor da = grads.total(y) / b;
-    add_unrepeated(grads, a, da);
-    add_unrepeated(grads, b, da * y, -1);
+  y.step().on_backward(y, {a, b}, [=](Tape& tape) {
+    const Tensor da = tape.total(y) / b;
+    add_unrepeated(tape, a, da);
+    add_unrepeated(tape, b, da * y, -1);
   });
   return y;
 }
@@ -179,13 +179,13 @@ Tensor operator/(const Tensor& a, const Tensor& b) {
 Tensor operator*(double scale, const Tensor& x) {
   const auto weight = static_cast<float>(scale);
   const Tensor y = Sum(x.step().temporary(x.shape())).add(x, weight).finish();
-  y.step().on_backward(y, {x}, [=](Gradients& grads) { grads.forward(y, x, weight); });
+  y.step().on_backward(y, {x}, [=](Tape& tape) { tape.forward(y, x, weight); });
   return y;
 }
 
 Tensor operator+(const Tensor& x, double shift) {
   const Tensor y = Sum(x.step().temporary(x.shape()), static_cast<float>(shift)).add(x).finish();
-  y.step().on_backward(y, {x}, [=](Gradients& grads) { grads.forward(y, x); });
+  y.step().on_backward(y, {x}, [=](Tape& tape) { tape.forward(y, x); });
   return y;
 }
 
@@ -228,15 +228,15 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transpose transpose) {
   b.require_shape("matmul", transpose.b ? Shape{n, k} : Shape{k, n});
   if (m == 0 || n == 0 || k == 0) return full(a.step(), {m, n}, 0);
   const Tensor c = multiply_into(a.step().temporary({m, n}), a, b, transpose);
-  c.step().on_backward(c, {a, b}, [=](Gradients& grads) {
-    const Tensor dc = grads.total(c);
-    if (grads.wants(a)) {
-      transpose.a ? multiply_into(grads.slot(a), b, dc, {transpose.b, true})
-                  : multiply_into(grads.slot(a), dc, b, {false, !transpose.b});
+  c.step().on_backward(c, {a, b}, [=](Tape& tape) {
+    const Tensor dc = tape.total(c);
+    if (tape.wants(a)) {
+      transpose.a ? multiply_into(tape.slot(a), b, dc, {transpose.b, true})
+                  : multiply_into(tape.slot(a), dc, b, {false, !transpose.b});
     }
-    if (grads.wants(b)) {
-      transpose.b ? multiply_into(grads.slot(b), dc, a, {true, transpose.a})
-                  : multiply_into(grads.slot(b), a, dc, {!transpose.a, false});
+    if (tape.wants(b)) {
+      transpose.b ? multiply_into(tape.slot(b), dc, a, {true, transpose.a})
+                  : multiply_into(tape.slot(b), a, dc, {!transpose.a, false});
     }
   });
   return c;
@@ -261,9 +261,9 @@ Tensor pick(const Tensor& x, const Tensor& indices) {
 Tensor take_rows(const Tensor& x, const Tensor& rows) {
   const Tensor y = x.step().temporary(x.shape().with_rows(rows.size()), x.dtype());
   copy_rows(y, {}, x, rows, rows.size());
-  y.step().on_backward(y, {x}, [=](Gradients& grads) {
-    const Tensor dy = cast(grads.total(y), DType::f32).reshape({y.rows(), y.shape().row_size()});
-    grads.add(x, matmul(one_hot(rows, x.rows()), dy, {.a = true}));
+  y.step().on_backward(y, {x}, [=](Tape& tape) {
+    const Tensor dy = cast(tape.total(y), DType::f32).reshape({y.rows(), y.shape().row_size()});
+    tape.add(x, matmul(one_hot(rows, x.rows()), dy, {.a = true}));
   });
   return y;
 }

@@ -42,7 +42,7 @@ void Sgd::reset_velocity() {
   if (velocity_.exists()) velocity_.clear();
 }
 
-void blend(const Tensor& average, const Tensor& values, double decay) {
+void ema_update(const Tensor& average, const Tensor& values, double decay) {
   values.require_shape("blend", average.shape());
   Step& step = average.step();
   emit(step, kernels::MovingAverage{average.size(), step.scalar(1 - decay).in(), values.in(), average.out()});

@@ -24,6 +24,6 @@ class Sgd {
 };
 
 // average = decay average + (1 - decay) values.
-void blend(const Tensor& average, const Tensor& values, double decay);
+void ema_update(const Tensor& average, const Tensor& values, double decay);
 
 }  // namespace holdfast

@@ -25,9 +25,9 @@ class Classifier {
     predictor_.reset(opened, holdfast_predictor_destroy);
   }
 
-  holdfast_guess classify(const holdfast_picture& picture) const {
+  holdfast_guess classify(const holdfast_picture& image) const {
     holdfast_guess guess{};
-    check(holdfast_predict(predictor_.get(), &picture, 1, &guess, nullptr));
+    check(holdfast_predict(predictor_.get(), &image, 1, &guess, nullptr));
     return guess;
   }
   const char* name_of(int label) const { return holdfast_predictor_info(predictor_.get())->classes[label]; }

@@ -1,4 +1,4 @@
-// Learns one camera's pictures, saves, and comes back later for a second camera that brings a new class.
+// Learns one camera's images, saves, and comes back later for a second camera that brings a new class.
 //
 //   learn FOLDER
 #include <holdfast/holdfast.h>
@@ -22,7 +22,7 @@ static void check(holdfast_status status) {
 }
 
 // Noisy stripes and checks, in this camera's two greys.
-static holdfast_domain take_pictures(Camera* camera, const char* name, int class_count, int dark, int light) {
+static holdfast_domain take_images(Camera* camera, const char* name, int class_count, int dark, int light) {
   for (int i = 0; i < kCount; ++i) {
     const int label = i % class_count, shift = rand() % 4;
     for (int y = 0; y < kSide; ++y) {
@@ -62,14 +62,14 @@ int main(int argc, char** argv) {
   const char* options[] = {"method", "der++", "width", "8", "epochs", "6", NULL};
   holdfast_learner* learner;
   check(holdfast_learner_create(options, &learner));
-  const holdfast_domain first = take_pictures(&day, "day", 2, 60, 200);
+  const holdfast_domain first = take_images(&day, "day", 2, 60, 200);
   check(holdfast_learn(learner, &first, 1, NULL, show_progress, &shown_epoch));
   check(holdfast_learner_save(learner, folder));
   holdfast_learner_destroy(learner);
 
-  // The first camera's test pictures come along only so that it is scored again.
+  // The first camera's test images come along only so that it is scored again.
   check(holdfast_learner_load(folder, NULL, &learner));
-  const holdfast_domain next[] = {take_pictures(&night, "night", 3, 0, 70),
+  const holdfast_domain next[] = {take_images(&night, "night", 3, 0, 70),
                                   {.name = "day", .classes = kClasses, .class_count = 2, .test = first.test}};
   check(holdfast_learn(learner, next, 2, NULL, show_progress, &shown_epoch));
   check(holdfast_learner_save(learner, folder));
@@ -83,7 +83,7 @@ int main(int argc, char** argv) {
   holdfast_guess guess;
   check(holdfast_predictor_open(folder, NULL, &predictor));
   check(holdfast_predict(predictor, &night.pictures[kCount - 1], 1, &guess, NULL));
-  printf("the last picture shows %s\n", holdfast_predictor_info(predictor)->classes[guess.label]);
+  printf("the last image shows %s\n", holdfast_predictor_info(predictor)->classes[guess.label]);
   holdfast_predictor_destroy(predictor);
   return 0;
 }

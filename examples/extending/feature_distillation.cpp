@@ -46,10 +46,10 @@ class FeatureDistillation final : public Method {
     }
 
     // One backward pass serves both sets of parameters. The teacher is in neither, so it is frozen.
-    Gradients& gradients = step.gradients();
-    gradients.backward(loss, std::array{net_.parameters(step), projection});
-    update(gradients.of(net_.parameters(step)));
-    update(projection_sgd_, gradients.of(projection), rate());
+    Tape& tape = step.tape();
+    tape.backward(loss, std::array{net_.parameters(step), projection});
+    update(tape.of(net_.parameters(step)));
+    update(projection_sgd_, tape.of(projection), rate());
     memory_.offer(batch);
     return loss;
   }
@@ -60,8 +60,8 @@ class FeatureDistillation final : public Method {
   }
 
  private:
-  void keep(State& state) override {
-    memory_.keep(state);
+  void visit_state(State& state) override {
+    memory_.visit_state(state);
     state.network("teacher", teacher_);
     state.buffer("projection", projection_);
   }

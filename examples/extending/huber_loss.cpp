@@ -16,7 +16,7 @@ Tensor huber(const Tensor& x, const Tensor& target) {
   Step& step = x.step();
   const Tensor y = step.temporary(x.shape()), slope = step.temporary(x.shape());
   emit(step, Huber{.count = x.size(), .x = x.in(), .target = target.in(), .y = y.out(), .slope = slope.out()});
-  step.on_backward(y, {x}, [=](Gradients& grads) { grads.add(x, grads.total(y) * slope); });
+  step.on_backward(y, {x}, [=](Tape& tape) { tape.add(x, tape.total(y) * slope); });
   return y;
 }
 

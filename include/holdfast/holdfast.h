@@ -20,7 +20,7 @@ const char* holdfast_version(void);
 typedef enum holdfast_status {
   HOLDFAST_OK = 0,
   HOLDFAST_BAD_ARGUMENT = 1,    // a pointer, size, label or option is wrong
-  HOLDFAST_BAD_DATA = 2,        // a file or an encoded picture is missing, damaged, or cannot be written
+  HOLDFAST_BAD_DATA = 2,        // a file or an encoded image is missing, damaged, or cannot be written
   HOLDFAST_DEVICE_ERROR = 3,    // the hardware or one of its libraries refused
   HOLDFAST_OUT_OF_MEMORY = 4,   // the job does not fit
   HOLDFAST_DIVERGED = 5,        // a value is no longer finite
@@ -36,11 +36,11 @@ const char* holdfast_last_error(void);
 //   const char* options[] = {"method", "dare++", "epochs", "20", NULL};
 typedef const char* const* holdfast_options;
 
-// ---- Pictures ----
+// ---- Images ----
 
 enum { HOLDFAST_RGB = 1, HOLDFAST_BGR = 2, HOLDFAST_GREY = 3, HOLDFAST_ENCODED = 4 };
 
-// 8-bit pixels of any size, or the bytes of a picture file. Both are resized exactly as the command line resizes files.
+// 8-bit pixels of any size, or the bytes of an image file. Both are resized exactly as the command line resizes files.
 typedef struct holdfast_picture {
   int32_t format;         // one of the above
   const void* data;       // the top left pixel, or the file's first byte
@@ -56,10 +56,10 @@ typedef struct holdfast_picture {
 typedef struct holdfast_predictor holdfast_predictor;
 
 typedef struct holdfast_model_info {
-  int32_t width, height;  // what pictures are resized to
+  int32_t width, height;  // what images are resized to
   int32_t class_count;
   const char* const* classes;
-  int32_t logit_count;  // per picture: class_count, unless the run kept a larger head
+  int32_t logit_count;  // per image: class_count, unless the run kept a larger head
 } holdfast_model_info;
 
 typedef struct holdfast_guess {

@@ -22,9 +22,9 @@ namespace holdfast::kernels {
 class Cpu;
 class Cuda;
 
-// A team is the threads that share one item: each takes every size-th element from `lane` on. On the CPU it is one
+// A group is the threads that share one item: each takes every size-th element from `lane` on. On the CPU it is one
 // thread; on the GPU a warp or a block.
-struct Solo {
+struct SingleThread {
   static constexpr int lane = 0, size = 1;
   float sum(float value) const { return value; }
   float max(float value) const { return value; }
@@ -37,16 +37,16 @@ concept ItemWise = requires(const Kernel kernel) {
   kernel(int64_t{});
 };
 
-// kernel(team, i) for every i below kernel.items(), each about kernel.item_size() elements of work.
+// kernel(group, i) for every i below kernel.items(), each about kernel.item_size() elements of work.
 template <class Kernel>
-concept TeamWise = requires(const Kernel kernel) {
+concept GroupWise = requires(const Kernel kernel) {
   kernel.item_size();
-  kernel(Solo{}, int64_t{});
+  kernel(SingleThread{}, int64_t{});
 };
 
 template <ItemWise Kernel>
 void run(Cuda& cuda, const Kernel& kernel);
-template <TeamWise Kernel>
+template <GroupWise Kernel>
 void run(Cuda& cuda, const Kernel& kernel);
 
 }  // namespace holdfast::kernels

@@ -7,9 +7,9 @@
 namespace holdfast::kernels {
 
 // Cuts a workspace into aligned arrays. With no memory behind it, it measures: one function lays out and sizes.
-class Carver {
+class WorkspaceAllocator {
  public:
-  explicit Carver(std::byte* memory) : memory_(memory) {}
+  explicit WorkspaceAllocator(std::byte* memory) : memory_(memory) {}
 
   float* floats(int64_t count) {
     std::byte* start = memory_ != nullptr ? memory_ + bytes_ : nullptr;
@@ -25,10 +25,10 @@ class Carver {
 
 // The workspace that Layout(carver, arguments...) takes.
 template <class Layout, class... Arguments>
-size_t bytes_to_carve(const Arguments&... arguments) {
-  Carver carver(nullptr);
-  [[maybe_unused]] const Layout layout(carver, arguments...);
-  return carver.bytes();
+size_t workspace_bytes_of(const Arguments&... arguments) {
+  WorkspaceAllocator allocator(nullptr);
+  [[maybe_unused]] const Layout layout(allocator, arguments...);
+  return allocator.bytes();
 }
 
 }  // namespace holdfast::kernels

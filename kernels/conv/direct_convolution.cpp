@@ -16,7 +16,7 @@ namespace {
 constexpr int kBlockPixels = 96, kBlockFilters = 24;
 
 // visit(row of the block, offset in the patch, offset in x, count) for every run of a patch that lies inside the
-// picture. Under one filter row, x is contiguous.
+// image. Under one filter row, x is contiguous.
 template <class Visit>
 void for_patch_runs(const ConvolutionShape& shape, Range pixels, const Visit& visit) {
   const int out_width = shape.out_width(), out_height = shape.out_height();
@@ -39,7 +39,7 @@ void for_patch_runs(const ConvolutionShape& shape, Range pixels, const Visit& vi
 
 class Direct {
  public:
-  Direct(Carver& carver, const Cpu& cpu, const ConvolutionTask& task)
+  Direct(WorkspaceAllocator& allocator, const Cpu& cpu, const ConvolutionTask& task)
       : cpu_(cpu),
         shape_(task.shape),
         patch_columns_(round_up(shape_.patch_size(), kColumnMultiple)),
@@ -53,15 +53,15 @@ class Direct {
     if (has_few_pixels(task)) {
       extra_floats = Panels::packed_floats(shape_.patch_size(), shape_.out_pixels()) + kBlockFilters * kBlockPixels;
     } else if (task.pass == ConvolutionPass::forward) {
-      shared_ = carver.floats(Panels::packed_floats(shape_.patch_size(), shape_.out_channels));
+      shared_ = allocator.floats(Panels::packed_floats(shape_.patch_size(), shape_.out_channels));
     } else if (task.pass == ConvolutionPass::data_gradient) {
-      shared_ = carver.floats(Panels::packed_floats(shape_.out_channels, shape_.patch_size()));
+      shared_ = allocator.floats(Panels::packed_floats(shape_.out_channels, shape_.patch_size()));
       extra_floats = round_up(images_per_block_ * image_size(), kColumnMultiple);
     } else {
-      shared_ = carver.floats(pixel_parts_ * shape_.out_channels * patch_stride_);
+      shared_ = allocator.floats(pixel_parts_ * shape_.out_channels * patch_stride_);
     }
     thread_floats_ = kBlockPixels * (patch_stride_ + y_stride_) + extra_floats;
-    per_thread_ = carver.floats(cpu.threads() * thread_floats_);
+    per_thread_ = allocator.floats(cpu.threads() * thread_floats_);
   }
 
   template <class T>
@@ -93,7 +93,7 @@ class Direct {
     pack_in_parallel(cpu_, {w, shape_.patch_size()}, shape_.out_channels, shape_.patch_size(), weights);
     const int64_t image_pixels = shape_.out_pixels() / shape_.batch;
     cpu_.in_parallel(cpu_.threads(), [&]<class S>(S, int part) {
-      const Range own = Range{0, shape_.batch}.part(part, cpu_.threads());  // patches overlap, so whole pictures
+      const Range own = Range{0, shape_.batch}.part(part, cpu_.threads());  // patches overlap, so whole images
       float* sums = extra(part);
       for (int64_t image = own.begin; image < own.end; image += images_per_block_) {
         const int64_t images = std::min<int64_t>(images_per_block_, own.end - image);
@@ -219,11 +219,13 @@ bool has_few_pixels(const ConvolutionTask& task) {
          task.shape.out_pixels() <= std::min(kBlockPixels, task.shape.out_channels / 2);
 }
 
-size_t direct_workspace_bytes(const Cpu& cpu, const ConvolutionTask& task) { return bytes_to_carve<Direct>(cpu, task); }
+size_t direct_workspace_bytes(const Cpu& cpu, const ConvolutionTask& task) {
+  return workspace_bytes_of<Direct>(cpu, task);
+}
 
 void run_direct(Cpu& cpu, const Convolution& convolution) {
-  Carver carver(cpu.workspace);
-  run_pass(Direct(carver, cpu, convolution.task), convolution);
+  WorkspaceAllocator allocator(cpu.workspace);
+  run_pass(Direct(allocator, cpu, convolution.task), convolution);
 }
 
 }  // namespace holdfast::kernels

@@ -5,7 +5,7 @@
 
 namespace holdfast::kernels {
 
-// Whether re-laying the filters, as every other algorithm does, would take longer than using them: one picture's last
+// Whether re-laying the filters, as every other algorithm does, would take longer than using them: one image's last
 // stages.
 bool has_few_pixels(const ConvolutionTask& task);
 size_t direct_workspace_bytes(const Cpu& cpu, const ConvolutionTask& task);

@@ -13,7 +13,7 @@ struct Pixel {
   int64_t in_x, in_y;  // of the patch's corner, which may be padding, and of the pixel
 };
 
-// Small maps are taken place by place through all the pictures, so that neighbours see the same padding.
+// Small maps are taken place by place through all the images, so that neighbours see the same padding.
 Pixel pixel_at(const ConvolutionShape& shape, int64_t index) {
   const int places = shape.out_height() * shape.out_width();
   const bool by_place = places <= 16;

@@ -1,6 +1,6 @@
 // The forward pass of winograd.cpp, for filters that are already laid out. Their transform U is still made as it is
 // used, because reading its four times as many bytes from memory would take longer. With many tiles that is a strip at
-// a time, as in training. With few, which is most of one picture's work, U never leaves the registers.
+// a time, as in training. With few, which is most of one image's work, U never leaves the registers.
 #include "kernels/conv/folded.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/conv/winograd_transforms.h"
@@ -95,7 +95,7 @@ struct FewTiles {
 
 class FoldedWinograd {
  public:
-  FoldedWinograd(Carver& carver, const Cpu& cpu, const FoldedConvolution& kernel)
+  FoldedWinograd(WorkspaceAllocator& allocator, const Cpu& cpu, const FoldedConvolution& kernel)
       : cpu_(cpu),
         kernel_(kernel),
         shape_(kernel.shape),
@@ -109,9 +109,9 @@ class FoldedWinograd {
         v_(block_tiles_, shape_.in_channels),
         m_(block_tiles_, kPanel) {
     const int parts = tile_parts_ * strip_parts_;
-    strip_.values = carver.floats(parts * products_ * strip_.matrix_stride);
-    v_.values = carver.floats(parts * products_ * products_ * v_.matrix_stride);
-    m_.values = carver.floats(parts * products_ * products_ * m_.matrix_stride);
+    strip_.values = allocator.floats(parts * products_ * strip_.matrix_stride);
+    v_.values = allocator.floats(parts * products_ * products_ * v_.matrix_stride);
+    m_.values = allocator.floats(parts * products_ * products_ * m_.matrix_stride);
   }
 
   void run() const {
@@ -243,12 +243,12 @@ bool suits_folded_winograd(const ConvolutionShape& shape) {
 }
 
 size_t folded_winograd_workspace_bytes(const Cpu& cpu, const ConvolutionShape& shape) {
-  return bytes_to_carve<FoldedWinograd>(cpu, FoldedConvolution{shape});
+  return workspace_bytes_of<FoldedWinograd>(cpu, FoldedConvolution{shape});
 }
 
 void run_folded_winograd(Cpu& cpu, const FoldedConvolution& kernel) {
-  Carver carver(cpu.workspace);
-  FoldedWinograd(carver, cpu, kernel).run();
+  WorkspaceAllocator allocator(cpu.workspace);
+  FoldedWinograd(allocator, cpu, kernel).run();
 }
 
 }  // namespace holdfast::kernels

@@ -104,7 +104,7 @@ class Library final : public OneDnn {
 
   void run(const Convolution& convolution, std::byte* workspace) override {
     Plan& plan = plan_for(convolution.task);
-    if (plan.workspace_bytes > workspace_bytes_.at(convolution.task)) {  // it was prepared for another team
+    if (plan.workspace_bytes > workspace_bytes_.at(convolution.task)) {  // it was prepared for another group
       if (!plan.own_workspace) {
         plan.own_workspace = allocate_host(plan.workspace_bytes, {"a convolution", "lower --batch-size or --threads"});
       }

@@ -15,7 +15,7 @@ class OneDnn {
   virtual std::string version() const = 0;
   virtual bool has_bf16() const = 0;
   virtual bool has_amx() const = 0;
-  // These two must be called within an ExactTeam, which need not have the same size each time.
+  // These two must be called within an ExactThreadCount, which need not have the same size each time.
   virtual size_t prepare(const ConvolutionTask& task) = 0;
   virtual void run(const Convolution& convolution, std::byte* workspace) = 0;
 };

@@ -11,29 +11,29 @@
 namespace holdfast::kernels {
 namespace {
 
-// A map as an fp32 matrix, a picture to a row.
-struct Pictures {
+// A map as an fp32 matrix, an image to a row.
+struct Images {
   int channels;
   int64_t row_size, stride;
   float* values;
 
-  Pictures(Carver& carver, int batch, int64_t size, int depth)
+  Images(WorkspaceAllocator& allocator, int batch, int64_t size, int depth)
       : channels(depth),
         row_size(size / batch),
         stride(spread_stride(row_size)),
-        values(carver.floats(batch * stride)) {}
+        values(allocator.floats(batch * stride)) {}
   float* at(int pixel, int64_t channel = 0) const { return values + pixel * channels + channel; }
 };
 
 class SmallMap {
  public:
-  SmallMap(Carver& carver, const Cpu& cpu, const ConvolutionTask& task)
+  SmallMap(WorkspaceAllocator& allocator, const Cpu& cpu, const ConvolutionTask& task)
       : cpu_(cpu),
         shape_(task.shape),
-        x_(carver, shape_.batch, shape_.x_size(), shape_.in_channels),
-        y_(carver, shape_.batch, shape_.y_size(), shape_.out_channels),
+        x_(allocator, shape_.batch, shape_.x_size(), shape_.in_channels),
+        y_(allocator, shape_.batch, shape_.y_size(), shape_.out_channels),
         panel_floats_(std::max({shape_.in_channels, shape_.out_channels, shape_.batch}) * Panels::kWidth),
-        panels_(carver.floats(cpu.threads() * panel_floats_)) {}
+        panels_(allocator.floats(cpu.threads() * panel_floats_)) {}
 
   template <class T>
   void forward(const T* x, const float* w, T* y) const {
@@ -71,7 +71,7 @@ class SmallMap {
  private:
   // `filters` has a row per channel of `from` and a column per channel of `to`, for the first tap.
   template <class T>
-  void apply_filters(const Pictures& from, MatrixView filters, const Pictures& to, T* result) const {
+  void apply_filters(const Images& from, MatrixView filters, const Images& to, T* result) const {
     cpu_.for_ranges(shape_.batch, to.stride, [&](auto /*simd*/, Range rows) {
       std::fill_n(to.values + rows.begin * to.stride, rows.size() * to.stride, 0.0f);
     });
@@ -101,7 +101,7 @@ class SmallMap {
   }
 
   template <class T>
-  void widen(const T* map, const Pictures& to) const {
+  void widen(const T* map, const Images& to) const {
     cpu_.for_ranges(shape_.batch, to.row_size, [&]<class S>(S, Range rows) {
       for (int64_t i = rows.begin; i < rows.end; ++i)
         copy_values<S>(map + i * to.row_size, to.values + i * to.stride, to.row_size);
@@ -134,7 +134,7 @@ class SmallMap {
 
   const Cpu& cpu_;
   ConvolutionShape shape_;
-  Pictures x_, y_;
+  Images x_, y_;
   int64_t panel_floats_;
   float* panels_;
 };
@@ -147,12 +147,12 @@ bool is_small_map(const ConvolutionShape& shape) {
 }
 
 size_t small_map_workspace_bytes(const Cpu& cpu, const ConvolutionTask& task) {
-  return bytes_to_carve<SmallMap>(cpu, task);
+  return workspace_bytes_of<SmallMap>(cpu, task);
 }
 
 void run_small_map(Cpu& cpu, const Convolution& convolution) {
-  Carver carver(cpu.workspace);
-  run_pass(SmallMap(carver, cpu, convolution.task), convolution);
+  WorkspaceAllocator allocator(cpu.workspace);
+  run_pass(SmallMap(allocator, cpu, convolution.task), convolution);
 }
 
 }  // namespace holdfast::kernels

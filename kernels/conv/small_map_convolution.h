@@ -1,4 +1,4 @@
-// Convolutions whose output is at most 2x2, where most taps fall on padding: the last stages, for small pictures.
+// Convolutions whose output is at most 2x2, where most taps fall on padding: the last stages, for small images.
 #pragma once
 
 #include "kernels/conv/convolution.h"

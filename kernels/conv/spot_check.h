@@ -35,19 +35,19 @@ struct SpotCheck {
     return shape.kernel * shape.kernel * (forward ? shape.in_channels : shape.out_channels);
   }
 
-  template <class Team>
-  HF_HD void operator()(Team team, int64_t sample) const {
+  template <class ThreadGroup>
+  HF_HD void operator()(ThreadGroup group, int64_t sample) const {
     const int64_t size = convolution.task.result_size();
     const int64_t index =
         sample < 2 ? sample * (size - 1) : philox(0, {{static_cast<uint32_t>(sample)}}).word[0] % size;
     float value = 0;
     if (from_definition) {
-      for (int64_t i = team.lane; i < item_size(); i += team.size) value += term(index, i);
-      value = team.sum(value);
+      for (int64_t i = group.lane; i < item_size(); i += group.size) value += term(index, i);
+      value = group.sum(value);
     } else {
       value = load_float(convolution.result, convolution.task.shape.dtype, index);
     }
-    if (team.lane == 0) values[sample] = value;
+    if (group.lane == 0) values[sample] = value;
   }
 
   // The i-th product in the sum for result[index].

@@ -26,7 +26,7 @@ constexpr int kBlockTiles = 96, kStripRows = 256;
 
 class Winograd {
  public:
-  Winograd(Carver& carver, const Cpu& cpu, const ConvolutionTask& task)
+  Winograd(WorkspaceAllocator& allocator, const Cpu& cpu, const ConvolutionTask& task)
       : cpu_(cpu),
         shape_(task.shape),
         products_(products_of(shape_)),
@@ -45,10 +45,10 @@ class Winograd {
     tile_parts_ = static_cast<int>(std::min<int64_t>(cpu.threads() / panel_parts_, ceil_div(tiles_, 12)));
     const int parts = tile_parts_ * panel_parts_,
               copies = task.pass == ConvolutionPass::weight_gradient ? tile_parts_ : 1;
-    filters_.values = carver.floats(copies * panels() * kTaps * filters_.matrix_stride);
-    strip_.values = carver.floats(parts * products_ * strip_.matrix_stride);
-    of_rows_.values = carver.floats(parts * positions() * of_rows_.matrix_stride);
-    of_columns_.values = carver.floats(parts * positions() * of_columns_.matrix_stride);
+    filters_.values = allocator.floats(copies * panels() * kTaps * filters_.matrix_stride);
+    strip_.values = allocator.floats(parts * products_ * strip_.matrix_stride);
+    of_rows_.values = allocator.floats(parts * positions() * of_rows_.matrix_stride);
+    of_columns_.values = allocator.floats(parts * positions() * of_columns_.matrix_stride);
   }
 
   template <class T>
@@ -233,12 +233,12 @@ bool suits_winograd(const ConvolutionShape& shape) {
 }
 
 size_t winograd_workspace_bytes(const Cpu& cpu, const ConvolutionTask& task) {
-  return bytes_to_carve<Winograd>(cpu, task);
+  return workspace_bytes_of<Winograd>(cpu, task);
 }
 
 void run_winograd(Cpu& cpu, const Convolution& convolution) {
-  Carver carver(cpu.workspace);
-  run_pass(Winograd(carver, cpu, convolution.task), convolution);
+  WorkspaceAllocator allocator(cpu.workspace);
+  run_pass(Winograd(allocator, cpu, convolution.task), convolution);
 }
 
 }  // namespace holdfast::kernels

@@ -39,7 +39,7 @@ struct Map {
   int height, width, channels, step, margin;
 };
 
-// One tile's window onto a map. What lies outside the picture reads as zero, and is not written.
+// One tile's window onto a map. What lies outside the image reads as zero, and is not written.
 template <class T>
 class Window {
  public:

@@ -110,16 +110,16 @@ struct Reduce {
 
   HF_HD int64_t items() const { return rows; }
   HF_HD int64_t item_size() const { return columns; }
-  template <class Team>
-  HF_HD void operator()(Team team, int64_t row) const {
+  template <class ThreadGroup>
+  HF_HD void operator()(ThreadGroup group, int64_t row) const {
     double sum = 0;  // a row may be a whole network's parameters
     float max = -INFINITY;
-    for (int64_t column = team.lane; column < columns; column += team.size) {
+    for (int64_t column = group.lane; column < columns; column += group.size) {
       sum += x.at(row, column);
       max = fmaxf(max, x.at(row, column));
     }
-    const float result = function == Function::sum ? team.sum(static_cast<float>(sum)) : team.max(max);
-    if (team.lane == 0) out[row] = result;
+    const float result = function == Function::sum ? group.sum(static_cast<float>(sum)) : group.max(max);
+    if (group.lane == 0) out[row] = result;
   }
   bool operator==(const Reduce&) const = default;
 };
@@ -146,13 +146,13 @@ struct CopyRows {
 
   HF_HD int64_t items() const { return count; }
   HF_HD int64_t item_size() const { return row_bytes / 16; }
-  template <class Team>
-  HF_HD void operator()(Team team, int64_t i) const {
+  template <class ThreadGroup>
+  HF_HD void operator()(ThreadGroup group, int64_t i) const {
     const int64_t from_row = from_rows != nullptr ? from_rows[i] : i, to_row = to_rows != nullptr ? to_rows[i] : i;
     if (to_row < 0) return;
     const uint8_t* __restrict source = static_cast<const uint8_t*>(from) + from_row * row_bytes;
     uint8_t* __restrict destination = static_cast<uint8_t*>(to) + to_row * row_bytes;
-    for (int64_t byte = team.lane; byte < row_bytes; byte += team.size) destination[byte] = source[byte];
+    for (int64_t byte = group.lane; byte < row_bytes; byte += group.size) destination[byte] = source[byte];
   }
   bool operator==(const CopyRows&) const = default;
 };

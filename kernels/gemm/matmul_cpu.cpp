@@ -11,10 +11,10 @@ struct Scratch {
   Panels b;
   float* c;
 
-  Scratch(Carver& carver, const Matmul& matmul)
+  Scratch(WorkspaceAllocator& allocator, const Matmul& matmul)
       : padded_n(round_up(matmul.n, kColumnMultiple)),
-        b(Panels::packed(carver.floats(Panels::packed_floats(matmul.k, matmul.n)), matmul.k, matmul.n)),
-        c(carver.floats(matmul.m * padded_n)) {}
+        b(Panels::packed(allocator.floats(Panels::packed_floats(matmul.k, matmul.n)), matmul.k, matmul.n)),
+        c(allocator.floats(matmul.m * padded_n)) {}
 };
 
 MatrixView view_of(const float* values, int rows, int columns, bool transposed) {
@@ -23,11 +23,11 @@ MatrixView view_of(const float* values, int rows, int columns, bool transposed) 
 
 }  // namespace
 
-size_t prepare(Cpu& /*cpu*/, const Matmul& matmul) { return bytes_to_carve<Scratch>(matmul); }
+size_t prepare(Cpu& /*cpu*/, const Matmul& matmul) { return workspace_bytes_of<Scratch>(matmul); }
 
 void run(Cpu& cpu, const Matmul& matmul) {
-  Carver carver(cpu.workspace);
-  const Scratch scratch(carver, matmul);
+  WorkspaceAllocator allocator(cpu.workspace);
+  const Scratch scratch(allocator, matmul);
   pack_in_parallel(cpu, view_of(matmul.b, matmul.k, matmul.n, matmul.b_transposed), matmul.k, matmul.n, scratch.b);
   const MatrixView a = view_of(matmul.a, matmul.m, matmul.k, matmul.a_transposed);
   cpu.for_ranges(matmul.m, scratch.padded_n * matmul.k / kColumnMultiple, [&](auto /*simd*/, Range rows) {

@@ -11,11 +11,11 @@ namespace holdfast::kernels {
 
 enum class ColourChange : uint8_t { brightness, contrast, saturation, hue };
 
-// How one picture is shown.
+// How one image is shown.
 struct View {
   int8_t shift_x = 0, shift_y = 0;  // the crop's offset from the centred one
   bool mirrored = false;
-  bool repeats_edge = false;  // where the shift leaves the picture; otherwise that is black
+  bool repeats_edge = false;  // where the shift leaves the image; otherwise that is black
   ColourChange order[4] = {ColourChange::brightness, ColourChange::contrast, ColourChange::saturation,
                            ColourChange::hue};
   float brightness = 1, contrast = 1, saturation = 1;  // factors
@@ -23,7 +23,7 @@ struct View {
   uint64_t noise_key = 0;
 };
 
-// On the scale 0..255. Each change ends on whole numbers, as it would on an 8-bit picture.
+// On the scale 0..255. Each change ends on whole numbers, as it would on an 8-bit image.
 struct Colour {
   float rgb[3];
 
@@ -54,37 +54,37 @@ struct Colour {
   }
 };
 
-struct PictureRows {
+struct ImageRows {
   int count, height, width;
   const uint8_t* pixels;  // [any, height, width, 3]
   const int32_t* rows;    // [count]
   const View* views;      // [count]
 
-  HF_HD Colour colour(int picture, int pixel) const {
-    const uint8_t* rgb = pixels + (int64_t{rows[picture]} * height * width + pixel) * 3;
+  HF_HD Colour colour(int image, int pixel) const {
+    const uint8_t* rgb = pixels + (int64_t{rows[image]} * height * width + pixel) * 3;
     return {{static_cast<float>(rgb[0]), static_cast<float>(rgb[1]), static_cast<float>(rgb[2])}};
   }
-  bool operator==(const PictureRows&) const = default;
+  bool operator==(const ImageRows&) const = default;
 };
 
-// Contrast pivots on the mean grey of the picture as the changes before it have left it.
+// Contrast pivots on the mean grey of the image as the changes before it have left it.
 struct MeanGrey {
-  PictureRows pictures;
+  ImageRows source;
   float* means;
 
-  HF_HD int64_t items() const { return pictures.count; }
-  HF_HD int64_t item_size() const { return int64_t{pictures.height} * pictures.width; }
-  template <class Team>
-  HF_HD void operator()(Team team, int64_t picture) const {
-    const View& view = pictures.views[picture];
+  HF_HD int64_t items() const { return source.count; }
+  HF_HD int64_t item_size() const { return int64_t{source.height} * source.width; }
+  template <class ThreadGroup>
+  HF_HD void operator()(ThreadGroup group, int64_t image) const {
+    const View& view = source.views[image];
     float sum = 0;
-    for (int pixel = team.lane; pixel < item_size(); pixel += team.size) {
-      Colour colour = pictures.colour(picture, pixel);
+    for (int pixel = group.lane; pixel < item_size(); pixel += group.size) {
+      Colour colour = source.colour(image, pixel);
       for (int i = 0; view.order[i] != ColourChange::contrast; ++i) colour.apply(view.order[i], view, 0);
       sum += colour.grey();
     }
-    sum = team.sum(sum);
-    if (team.lane == 0) means[picture] = sum / item_size();
+    sum = group.sum(sum);
+    if (group.lane == 0) means[image] = sum / item_size();
   }
   bool operator==(const MeanGrey&) const = default;
 };
@@ -96,7 +96,7 @@ struct Normalization {
 };
 
 struct Augment {
-  PictureRows pictures;
+  ImageRows source;
   const float* mean_grey;  // from MeanGrey; null leaves the colours alone
   float noise;             // its standard deviation, on the scale 0..1
   Normalization normalization;
@@ -106,22 +106,22 @@ struct Augment {
 
   HF_HD static int nearest_below(int end, int index) { return index < 0 ? 0 : index < end ? index : end - 1; }
 
-  HF_HD int64_t items() const { return int64_t{pictures.count} * pictures.height * pictures.width; }
+  HF_HD int64_t items() const { return int64_t{source.count} * source.height * source.width; }
   HF_HD void operator()(int64_t item) const {
-    const uint32_t index = item, line = index / pictures.width, picture = line / pictures.height;
-    const int out_x = index % pictures.width, out_y = line % pictures.height;
-    const View& view = pictures.views[picture];
-    const int x = (view.mirrored ? pictures.width - 1 - out_x : out_x) + view.shift_x, y = out_y + view.shift_y;
-    const int near_x = nearest_below(pictures.width, x), near_y = nearest_below(pictures.height, y);
+    const uint32_t index = item, line = index / source.width, image = line / source.height;
+    const int out_x = index % source.width, out_y = line % source.height;
+    const View& view = source.views[image];
+    const int x = (view.mirrored ? source.width - 1 - out_x : out_x) + view.shift_x, y = out_y + view.shift_y;
+    const int near_x = nearest_below(source.width, x), near_y = nearest_below(source.height, y);
     const bool has_colour = view.repeats_edge || (near_x == x && near_y == y);
-    Colour colour = has_colour ? pictures.colour(picture, near_y * pictures.width + near_x) : Colour{};
+    Colour colour = has_colour ? source.colour(image, near_y * source.width + near_x) : Colour{};
     if (mean_grey != nullptr) {
-      for (const ColourChange change : view.order) colour.apply(change, view, mean_grey[picture]);
+      for (const ColourChange change : view.order) colour.apply(change, view, mean_grey[image]);
     }
 
     Pack values{};
     if (noise != 0) {
-      const PhiloxWords bits = philox(view.noise_key, {{static_cast<uint32_t>(out_y * pictures.width + out_x)}});
+      const PhiloxWords bits = philox(view.noise_key, {{static_cast<uint32_t>(out_y * source.width + out_x)}});
       const NormalPair pair = normal_pair(bits.word[0], bits.word[1]);
       values = {{noise * pair.first, noise * pair.second, noise * normal_pair(bits.word[2], bits.word[3]).first}};
     }

@@ -1,4 +1,4 @@
-// The stages of DUCA's shape filter, on 8-bit pictures and in integers, so that they give the bits of Pillow and
+// The stages of DUCA's shape filter, on 8-bit images and in integers, so that they give the bits of Pillow and
 // OpenCV.
 #pragma once
 
@@ -8,24 +8,24 @@
 
 namespace holdfast::kernels {
 
-// Resizes [pictures, lines, from_length, depth] along its third axis, and writes each value `copies` times.
+// Resizes [images, lines, from_length, depth] along its third axis, and writes each value `copies` times.
 struct Resample {
   static constexpr int kMaxTaps = 9, kFractionBits = 22;
   struct Taps {
     int32_t first, count, weight[kMaxTaps];
   };
 
-  int pictures, lines, from_length, to_length, depth, copies;
+  int images, lines, from_length, to_length, depth, copies;
   const Taps* taps;  // [to_length]
   const uint8_t* from;
-  const int32_t* from_rows;  // which picture of `from` each is; null for its own
+  const int32_t* from_rows;  // which image of `from` each is; null for its own
   uint8_t* to;
 
-  HF_HD int64_t items() const { return int64_t{pictures} * lines * to_length * depth; }
+  HF_HD int64_t items() const { return int64_t{images} * lines * to_length * depth; }
   HF_HD void operator()(int64_t item) const {
-    const uint32_t index = item, place = index / depth, line = place / to_length, picture = line / lines;
+    const uint32_t index = item, place = index / depth, line = place / to_length, image = line / lines;
     const Taps& window = taps[place % to_length];
-    const int64_t from_line = int64_t{from_rows != nullptr ? from_rows[picture] : picture} * lines + line % lines;
+    const int64_t from_line = int64_t{from_rows != nullptr ? from_rows[image] : image} * lines + line % lines;
     const uint8_t* source = from + (from_line * from_length + window.first) * depth + index % depth;
     int32_t sum = 1 << (kFractionBits - 1);
     for (int i = 0; i < window.count; ++i) sum += window.weight[i] * source[i * depth];
@@ -37,11 +37,11 @@ struct Resample {
 
 // A 3x3 filter whose border is mirrored without repeating the edge.
 struct Stencil {
-  int pictures, height, width;
+  int images, height, width;
   const uint8_t* from;
   uint8_t* to;
 
-  HF_HD int64_t items() const { return int64_t{pictures} * height * width; }
+  HF_HD int64_t items() const { return int64_t{images} * height * width; }
   // visit(row step, column step, index of that pixel) for the nine round one.
   template <class Visit>
   HF_HD void for_neighbours(int64_t item, const Visit& visit) const {

@@ -1,5 +1,5 @@
-// The team of team.h on the GPU: `width` neighbouring lanes of a warp, each moving 16 bytes at a time. A member always
-// gets the same columns, so it may read back what it wrote. The whole warp must make each call together.
+// The group of group.h on the GPU: `width` neighbouring lanes of a warp, each moving 16 bytes at a time. A member
+// always gets the same columns, so it may read back what it wrote. The whole warp must make each call together.
 #pragma once
 
 #include "kernels/backend/cuda/launch.cuh"
@@ -14,9 +14,9 @@ struct Recomputed {
   Row row;
 };
 
-class PackTeam {
+class LaneGroup {
  public:
-  __device__ explicit PackTeam(int64_t columns, int width = Warp::size)
+  __device__ explicit LaneGroup(int64_t columns, int width = Warp::size)
       : columns_(static_cast<int>(columns)), width_(width), lane_(threadIdx.x & (width - 1)) {}
 
   __device__ bool leads() const { return lane_ == 0; }
@@ -28,7 +28,7 @@ class PackTeam {
   }
 
   template <class F>
-  __device__ Kept<Recomputed<F>> keep(int /*slot*/, const F& f, Row row) const {
+  __device__ Cached<Recomputed<F>> cache(int /*slot*/, const F& f, Row row) const {
     return {{f, row}, sum(f, row)};
   }
 

@@ -12,14 +12,14 @@ class PairRows {
   static constexpr int kHeads = Kernel::kHeads;
 
   // Room for `padded_rows` rows, and `copies` pulls of `stride` floats for each.
-  PairRows(Carver& carver, const Kernel& kernel, int padded_rows, int64_t stride, int copies = 1)
+  PairRows(WorkspaceAllocator& allocator, const Kernel& kernel, int padded_rows, int64_t stride, int copies = 1)
       : kernel_(kernel), padded_rows_(padded_rows), stride_(stride) {
     for (float** field : {&anchors_.is_unit, &anchors_.label, &anchors_.max, &anchors_.log_sum, &anchors_.share}) {
-      *field = carver.floats(padded_rows);
+      *field = allocator.floats(padded_rows);
     }
     for (int head = 0; head < kHeads; ++head) {
-      norms_[head] = carver.floats(padded_rows);
-      pulls_[head] = carver.floats(stride * padded_rows * copies);
+      norms_[head] = allocator.floats(padded_rows);
+      pulls_[head] = allocator.floats(stride * padded_rows * copies);
     }
   }
 
@@ -40,36 +40,36 @@ class PairRows {
   }
 
   // First, for every row, padding included. Calls take(head, z_i, its norm) for the rows that exist.
-  template <class Team, class Take>
-  HF_HD void start(const Team& team, int i, const Take& take) const {
+  template <class ThreadGroup, class Take>
+  HF_HD void start(const ThreadGroup& group, int i, const Take& take) const {
     Anchor<float> row{1};
     for (int head = 0; head < kHeads && i < kernel_.rows; ++head) {
       const Row z = kernel_.row(kernel_.z[head], i);
-      const float norm = larger_of(sqrtf(team.sum([](auto value) { return value * value; }, z)), kSmallestNorm);
+      const float norm = larger_of(sqrtf(group.sum([](auto value) { return value * value; }, z)), kSmallestNorm);
       if (norm == kSmallestNorm) row.is_unit = 0;
-      if (team.leads()) norms_[head][i] = norm;
+      if (group.leads()) norms_[head][i] = norm;
       take(head, z, norm);
     }
     if constexpr (Kernel::kHasSoftmax) {
       if (kernel_.labels != nullptr && i < kernel_.rows) row.label = reinterpret<float>(kernel_.labels[i]);
     }
-    if (!team.leads()) return;
+    if (!group.leads()) return;
     anchors_.is_unit[i] = row.is_unit;
     anchors_.label[i] = row.label;
     anchors_.max[i] = anchors_.log_sum[i] = anchors_.share[i] = 0;
   }
 
   // The same, writing u_i to unit(head).
-  template <class Team, class Unit>
-  HF_HD void normalize(const Team& team, int i, const Unit& unit) const {
-    start(team, i, [&](int head, Row z, float norm) {
-      team.write_and_sum(
+  template <class ThreadGroup, class Unit>
+  HF_HD void normalize(const ThreadGroup& group, int i, const Unit& unit) const {
+    start(group, i, [&](int head, Row z, float norm) {
+      group.write_and_sum(
           OutputRow{unit(head)}, [&](auto value) { return written(value / norm); }, z);
     });
   }
 
   // Once row i has met all the others.
-  HF_HD void settle(int i, const Neighbours<float>& all) const {
+  HF_HD void resolve_defaults(int i, const Neighbours<float>& all) const {
     const float positives = all.positives + (kernel_.labels == nullptr ? 1 : 0);
     anchors_.max[i] = all.max;
     anchors_.log_sum[i] = logf(all.sum);
@@ -78,13 +78,13 @@ class PairRows {
 
   // A pair that weigh() found close, from the differences of its rows. Adds to that copy of i's pulls, and of j's if
   // the pair will not come again as (j, i). Returns its term of the loss.
-  template <class Team>
-  HF_HD float close_pair(const Team& team, int i, int j, int copy, bool pull_both) const {
+  template <class ThreadGroup>
+  HF_HD float close_pair(const ThreadGroup& group, int i, int j, int copy, bool pull_both) const {
     float distances[kHeads];
     for (int head = 0; head < kHeads; ++head) {
       const Difference difference{norms_[head][i], norms_[head][j]};
-      distances[head] = team.sum([&](auto a, auto b) { return difference(a, b) * difference(a, b); },
-                                 kernel_.row(kernel_.z[head], i), kernel_.row(kernel_.z[head], j));
+      distances[head] = group.sum([&](auto a, auto b) { return difference(a, b) * difference(a, b); },
+                                  kernel_.row(kernel_.z[head], i), kernel_.row(kernel_.z[head], j));
     }
     const auto terms = kernel_.weigh_distances(distances[0], distances[1]);
     for (int side = 0; side < (pull_both ? 2 : 1) * kHeads; ++side) {
@@ -93,28 +93,28 @@ class PairRows {
       const float weight = head == 0 ? terms.weights[0] : terms.weights[1];
       const auto add = [&](auto sum, auto a, auto b) { return written(sum + weight * difference(a, b)); };
       float* sum = pull(head, own, copy);
-      team.write_and_sum(OutputRow{sum}, add, Row{sum}, kernel_.row(kernel_.z[head], own),
-                         kernel_.row(kernel_.z[head], other));
+      group.write_and_sum(OutputRow{sum}, add, Row{sum}, kernel_.row(kernel_.z[head], own),
+                          kernel_.row(kernel_.z[head], other));
     }
     return terms.loss;
   }
 
   // Last. With g = dL/du: dz = (g - u (u . g)) / |z|, or g / 1e-12 where the norm was clamped. Returns the term of the
   // row's pair with itself.
-  template <class Team>
-  HF_HD float finish(const Team& team, int i) const {
+  template <class ThreadGroup>
+  HF_HD float finish(const ThreadGroup& group, int i) const {
     float own_term = 0;
     HF_UNROLL for (int head = 0; head < kHeads; ++head) {
       const Row z = kernel_.row(kernel_.z[head], i), sum{pull(head, i)};
       const float inverse_norm = 1 / norms_[head][i], scale = kernel_.gradient_scale() * inverse_norm;
       const bool clamped = norms_[head][i] == kSmallestNorm;
       // u . pull; or, where that is not needed, u . u, which is then not 1.
-      const float dot = team.sum(
+      const float dot = group.sum(
           [&](auto value, auto g) { return value * inverse_norm * (clamped ? value * inverse_norm : g); }, z, sum);
       const auto self = kernel_.weigh_self(clamped ? dot : 1, anchor(i));
       const float along = (clamped ? self.weights[head] : -dot) * inverse_norm;
       const auto element = [&](auto value, auto g) { return written((g + value * along) * scale); };
-      team.write_and_sum(kernel_.row(kernel_.dz[head], i), element, z, sum);
+      group.write_and_sum(kernel_.row(kernel_.dz[head], i), element, z, sum);
       own_term = self.loss;
     }
     return own_term;

@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(kTileThreads) meet_neighbours(TiledPairs<Supco
   loss.meet_neighbours(staged);
 }
 
-__global__ void settle_rows(TiledPairs<Supcon> loss) { loss.settle_rows(); }
+__global__ void finish_own_rows(TiledPairs<Supcon> loss) { loss.finish_own_rows(); }
 
 template <class Kernel>
 __global__ void __launch_bounds__(kTileThreads) weigh_and_pull(TiledPairs<Kernel> loss) {
@@ -31,21 +31,23 @@ __global__ void finish_rows(TiledPairs<Kernel> loss) {
 
 template <OverPairs Kernel>
 size_t prepare(Cuda& cuda, const Kernel& kernel) {
-  return is_small_on_gpu(kernel) ? bytes_to_carve<SmallPairs<Kernel>>(kernel)
-                                 : bytes_to_carve<TiledPairs<Kernel>>(kernel, cuda.properties().multiProcessorCount);
+  return is_small_on_gpu(kernel)
+             ? workspace_bytes_of<SmallPairs<Kernel>>(kernel)
+             : workspace_bytes_of<TiledPairs<Kernel>>(kernel, cuda.properties().multiProcessorCount);
 }
 
 template <OverPairs Kernel>
 void run(Cuda& cuda, const Kernel& kernel) {
-  Carver carver(cuda.workspace);
+  WorkspaceAllocator allocator(cuda.workspace);
   if (is_small_on_gpu(kernel)) {
-    return launch(cuda, small_pair_loss<Kernel>, 1, SmallPairs<Kernel>::kThreads, SmallPairs<Kernel>(carver, kernel));
+    return launch(cuda, small_pair_loss<Kernel>, 1, SmallPairs<Kernel>::kThreads,
+                  SmallPairs<Kernel>(allocator, kernel));
   }
-  const TiledPairs<Kernel> loss(carver, kernel, cuda.properties().multiProcessorCount);
+  const TiledPairs<Kernel> loss(allocator, kernel, cuda.properties().multiProcessorCount);
   launch(cuda, start_rows<Kernel>, loss.row_blocks(), kTileThreads, loss);
   if constexpr (Kernel::kHasSoftmax) {
     launch(cuda, meet_neighbours, loss.tile_grid(), kTileThreads, loss);
-    launch(cuda, settle_rows, loss.row_blocks(), kTileThreads, loss);
+    launch(cuda, finish_own_rows, loss.row_blocks(), kTileThreads, loss);
   }
   launch(cuda, weigh_and_pull<Kernel>, loss.tile_grid(), kTileThreads, loss);
   launch(cuda, finish_rows<Kernel>, loss.row_blocks(), kTileThreads, loss);

@@ -49,9 +49,9 @@ typename S::Floats broadcast(const float* value) {  // as bits, which a label ne
 template <class Kernel>
 class TiledLoss {
  public:
-  TiledLoss(Carver& carver, const Cpu& cpu, const Kernel& kernel)
+  TiledLoss(WorkspaceAllocator& allocator, const Cpu& cpu, const Kernel& kernel)
       : cpu_(cpu),
-        rows_(carver, kernel, round_up(kernel.rows, kColumnMultiple), spread_stride(kernel.columns)),
+        rows_(allocator, kernel, round_up(kernel.rows, kColumnMultiple), spread_stride(kernel.columns)),
         block_(std::min(rows_.padded_rows(), kernel.rows >= 2 * kWideBlock * cpu.threads() ? kWideBlock : 64)),
         tournament_{ceil_div(kernel.rows, block_)},
         tile_stride_(spread_stride(block_)),
@@ -59,13 +59,13 @@ class TiledLoss {
         threads_(std::min(tournament_.blocks, cpu.threads_for(int64_t{kernel.rows} * kernel.rows))),
         thread_floats_(kHeads * tile_floats_ +
                        Panels::packed_floats(std::max<int64_t>(kernel.columns, block_), block_)),
-        of_threads_(carver.floats(threads_ * thread_floats_)),
-        losses_(reinterpret_cast<double*>(carver.floats(2 * kernel.rows))) {
-    for (float*& units : units_) units = carver.floats(kernel.rows * rows_.stride());
+        of_threads_(allocator.floats(threads_ * thread_floats_)),
+        losses_(reinterpret_cast<double*>(allocator.floats(2 * kernel.rows))) {
+    for (float*& units : units_) units = allocator.floats(kernel.rows * rows_.stride());
     if (!Kernel::kHasSoftmax) return;
-    for (float*& field : neighbours_) field = carver.floats(rows_.padded_rows());
+    for (float*& field : neighbours_) field = allocator.floats(rows_.padded_rows());
     keeps_tiles_ = kernel.form == PairForm::small || (kernel.form == PairForm::automatic && kernel.rows <= kKeptRows);
-    if (keeps_tiles_) kept_ = carver.floats(Tile{0, tournament_.blocks}.number() * tile_floats_);
+    if (keeps_tiles_) kept_ = allocator.floats(Tile{0, tournament_.blocks}.number() * tile_floats_);
   }
 
   void run() const {
@@ -76,7 +76,7 @@ class TiledLoss {
         meet_neighbours(tile, scratch);
       });
       for (int i = 0; i < kernel().rows; ++i)
-        rows_.settle(i, {neighbours_[0][i], neighbours_[1][i], neighbours_[2][i]});
+        rows_.resolve_defaults(i, {neighbours_[0][i], neighbours_[1][i], neighbours_[2][i]});
     }
     for_each_tile([&](Tile tile, const Scratch& scratch) {
       if (!keeps_tiles_) compute_dots(tile, scratch);
@@ -84,7 +84,7 @@ class TiledLoss {
       add_pulls(tile, scratch);
     });
     cpu_.for_ranges(kernel().rows, kernel().columns, [&]<class S>(S, Range rows) {
-      for (int i = rows.begin; i < rows.end; ++i) losses_[i] += rows_.finish(VectorTeam<S>(kernel().columns), i);
+      for (int i = rows.begin; i < rows.end; ++i) losses_[i] += rows_.finish(SimdGroup<S>(kernel().columns), i);
     });
     *kernel().loss = static_cast<float>(std::reduce(losses_, losses_ + kernel().rows) * kernel().loss_scale());
   }
@@ -108,7 +108,7 @@ class TiledLoss {
           std::fill_n(unit(head, i) + (kernel().columns - 1) / kColumnMultiple * kColumnMultiple, kColumnMultiple,
                       0.0f);
         }
-        rows_.normalize(VectorTeam<S>(kernel().columns), i, [&](int head) { return unit(head, i); });
+        rows_.normalize(SimdGroup<S>(kernel().columns), i, [&](int head) { return unit(head, i); });
       }
     });
     std::fill_n(losses_, kernel().rows, 0.0);
@@ -211,7 +211,7 @@ class TiledLoss {
         for (int i = first.begin; i < first.end; ++i) {
           for (int lane = 0; lane < S::kLanes; ++lane) {
             if (is_close[i - first.begin][lane] == 0) continue;
-            loss += rows.close_pair(VectorTeam<S>(kernel().columns), i, j + lane, 0, !tile.is_diagonal());
+            loss += rows.close_pair(SimdGroup<S>(kernel().columns), i, j + lane, 0, !tile.is_diagonal());
           }
         }
       }
@@ -251,13 +251,13 @@ class TiledLoss {
 
 template <OverPairs Kernel>
 size_t prepare(Cpu& cpu, const Kernel& kernel) {
-  return bytes_to_carve<TiledLoss<Kernel>>(cpu, kernel);
+  return workspace_bytes_of<TiledLoss<Kernel>>(cpu, kernel);
 }
 
 template <OverPairs Kernel>
 void run(Cpu& cpu, const Kernel& kernel) {
-  Carver carver(cpu.workspace);
-  TiledLoss<Kernel>(carver, cpu, kernel).run();
+  WorkspaceAllocator allocator(cpu.workspace);
+  TiledLoss<Kernel>(allocator, cpu, kernel).run();
 }
 
 template size_t prepare(Cpu&, const Supcon&);

@@ -1,4 +1,4 @@
-// A team per row. At training size the whole loss is one block, and so one launch.
+// A group per row. At training size the whole loss is one block, and so one launch.
 #include "kernels/loss/lane_group.cuh"
 #include "kernels/loss/rows.h"
 
@@ -10,10 +10,10 @@ constexpr int kThreads = RowLossGrid::kThreads;
 template <class Kernel>
 __global__ void __launch_bounds__(kThreads) row_loss(Kernel kernel, int width, float* parts) {
   const int row = blockIdx.x * (kThreads / width) + threadIdx.x / width;
-  const bool exists = row < kernel.rows;  // a team with no row still takes part in its warp's shuffles
-  const PackTeam team(exists ? kernel.columns : 0, width);
-  const float loss = kernel.of_row(team, exists ? row : 0);
-  const float sum = Block<kThreads>().sum(exists && team.leads() ? loss : 0);
+  const bool exists = row < kernel.rows;  // a group with no row still takes part in its warp's shuffles
+  const LaneGroup group(exists ? kernel.columns : 0, width);
+  const float loss = kernel.of_row(group, exists ? row : 0);
+  const float sum = Block<kThreads>().sum(exists && group.leads() ? loss : 0);
   if (threadIdx.x == 0) parts[blockIdx.x] = sum / kernel.rows;
 }
 

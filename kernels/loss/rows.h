@@ -8,7 +8,7 @@
 
 namespace holdfast::kernels {
 
-// A loss adds of_row(team, i), which writes row i of dz and returns that row's loss. `loss` is their mean.
+// A loss adds of_row(group, i), which writes row i of dz and returns that row's loss. `loss` is their mean.
 struct RowLoss : LogitsShape {
   const void* z;
   float* loss;
@@ -17,7 +17,7 @@ struct RowLoss : LogitsShape {
   bool operator==(const RowLoss&) const = default;
 };
 
-// On the GPU a row gets the narrowest team that takes it in one go, up to a warp.
+// On the GPU a row gets the narrowest group that takes it in one go, up to a warp.
 struct RowLossGrid {
   static constexpr int kThreads = 512;
 
@@ -49,9 +49,9 @@ struct Exponent {
 };
 
 // softmax = values / sum.
-template <class Team>
-HF_HD auto exponentials(const Team& team, int slot, Row row, Exponent exponent) {
-  return team.keep(
+template <class ThreadGroup>
+HF_HD auto exponentials(const ThreadGroup& group, int slot, Row row, Exponent exponent) {
+  return group.cache(
       slot, [exponent](auto value) { return exp_of(exponent(value)); }, row);
 }
 
@@ -59,16 +59,16 @@ HF_HD auto exponentials(const Team& team, int slot, Row row, Exponent exponent) 
 struct CrossEntropy : RowLoss {
   const int32_t* labels;
 
-  template <class Team>
-  HF_HD float of_row(const Team& team, int i) const {
-    const Exponent exponent{team.max(row(z, i)), 1};
-    const auto p = exponentials(team, 0, row(z, i), exponent);
+  template <class ThreadGroup>
+  HF_HD float of_row(const ThreadGroup& group, int i) const {
+    const Exponent exponent{group.max(row(z, i)), 1};
+    const auto p = exponentials(group, 0, row(z, i), exponent);
     const float label = static_cast<float>(labels[i]), share = 1.0f / rows, p_share = share / p.sum;
     const auto element = [&](auto value, auto exponential, auto column) {
       return written(if_equal(column, label, exponential * p_share - share, exponential * p_share),
                      if_equal(column, label, exponent(value), decltype(value){}));
     };
-    const float at_label = team.write_and_sum(row(dz, i), element, row(z, i), p.values, ColumnNumbers{});
+    const float at_label = group.write_and_sum(row(dz, i), element, row(z, i), p.values, ColumnNumbers{});
     return logf(p.sum) - at_label;
   }
   bool operator==(const CrossEntropy&) const = default;
@@ -80,16 +80,16 @@ struct LogitKl : RowLoss {
   const void* target;
   float temperature;
 
-  template <class Team>
-  HF_HD float of_row(const Team& team, int i) const {
-    const Exponent student{team.max(row(z, i)), 1 / temperature}, teacher{team.max(row(target, i)), 1 / temperature};
-    const auto p = exponentials(team, 0, row(z, i), student), q = exponentials(team, 1, row(target, i), teacher);
+  template <class ThreadGroup>
+  HF_HD float of_row(const ThreadGroup& group, int i) const {
+    const Exponent student{group.max(row(z, i)), 1 / temperature}, teacher{group.max(row(target, i)), 1 / temperature};
+    const auto p = exponentials(group, 0, row(z, i), student), q = exponentials(group, 1, row(target, i), teacher);
     const float p_share = 1 / (p.sum * rows * temperature), q_share = 1 / (q.sum * rows * temperature);
     const auto element = [&](auto value, auto wanted, auto of_p, auto of_q) {
       return written(of_p * p_share - of_q * q_share,
                      if_equal(of_q, 0.0f, of_q, of_q * (teacher(wanted) - student(value))));
     };
-    const float weighted = team.write_and_sum(row(dz, i), element, row(z, i), row(target, i), p.values, q.values);
+    const float weighted = group.write_and_sum(row(dz, i), element, row(z, i), row(target, i), p.values, q.values);
     return weighted / q.sum + logf(p.sum / q.sum);
   }
   bool operator==(const LogitKl&) const = default;
@@ -99,11 +99,11 @@ struct LogitKl : RowLoss {
 struct LogitMse : RowLoss {
   const void* target;
 
-  template <class Team>
-  HF_HD float of_row(const Team& team, int i) const {
+  template <class ThreadGroup>
+  HF_HD float of_row(const ThreadGroup& group, int i) const {
     const float slope = 2.0f / rows / columns;
     const auto element = [&](auto a, auto b) { return written((a - b) * slope, (a - b) * (a - b)); };
-    return team.write_and_sum(row(dz, i), element, row(z, i), row(target, i)) / columns;
+    return group.write_and_sum(row(dz, i), element, row(z, i), row(target, i)) / columns;
   }
   bool operator==(const LogitMse&) const = default;
 };
@@ -112,12 +112,12 @@ struct LogitMse : RowLoss {
 struct LogitRowNorm : RowLoss {
   const void* target;
 
-  template <class Team>
-  HF_HD float of_row(const Team& team, int i) const {
-    const float norm = sqrtf(team.sum([](auto a, auto b) { return (a - b) * (a - b); }, row(z, i), row(target, i)));
+  template <class ThreadGroup>
+  HF_HD float of_row(const ThreadGroup& group, int i) const {
+    const float norm = sqrtf(group.sum([](auto a, auto b) { return (a - b) * (a - b); }, row(z, i), row(target, i)));
     const float slope = norm == 0 ? 0 : 1 / (rows * norm);
     const auto element = [&](auto a, auto b) { return written((a - b) * slope); };
-    team.write_and_sum(row(dz, i), element, row(z, i), row(target, i));
+    group.write_and_sum(row(dz, i), element, row(z, i), row(target, i));
     return norm;
   }
   bool operator==(const LogitRowNorm&) const = default;

@@ -1,4 +1,4 @@
-// The team of team.h on the CPU: one thread, a vector at a time.
+// The group of group.h on the CPU: one thread, a vector at a time.
 #pragma once
 
 #include <algorithm>
@@ -36,19 +36,19 @@ float sum_of_lanes(V values) {
   for (int64_t c = 0; c < columns; ++c) store_float(row.values, row.dtype, c, from[c]);
 }
 
-// What keep() stored: the whole vectors, then the tail.
-struct KeptRow {
+// What cache() stored: the whole vectors, then the tail.
+struct CachedRow {
   const float* vectors;
 };
 
 // A row is whole vectors and perhaps a tail: one more vector that ends where the row does, and so overlaps the last.
 template <class S>
-class VectorTeam {
+class SimdGroup {
  public:
   using V = typename S::Floats;
 
-  // `slots` is only for keep(): two rows, each padded to whole vectors.
-  explicit VectorTeam(int64_t columns, float* slots = nullptr)
+  // `slots` is only for cache(): two rows, each padded to whole vectors.
+  explicit SimdGroup(int64_t columns, float* slots = nullptr)
       : columns_(columns),
         whole_(columns / S::kLanes * S::kLanes),
         tail_(std::max<int64_t>(columns - S::kLanes, 0)),
@@ -77,15 +77,15 @@ class VectorTeam {
 
   // This is the pass that memory would sit out, so it also fetches the row that follows.
   template <class F>
-  Kept<KeptRow> keep(int slot, const F& f, Row row) const {
+  Cached<CachedRow> cache(int slot, const F& f, Row row) const {
     float* kept = slots_ + slot * round_up(columns_, S::kLanes);
-    const auto keep_vector = [&](int64_t c, V values) {
+    const auto cache_vector = [&](int64_t c, V values) {
       __builtin_prefetch(static_cast<const char*>(row.values) + (columns_ + c) * size_of(row.dtype));
       S::store(kept + c, values);
       return values;
     };
-    V total = has_tail() ? only_new(keep_vector(whole_, f(load_tail(row))), V{}) : V{};
-    for (int64_t c = 0; c < whole_; c += S::kLanes) total += keep_vector(c, f(load(row, c)));
+    V total = has_tail() ? only_new(cache_vector(whole_, f(load_tail(row))), V{}) : V{};
+    for (int64_t c = 0; c < whole_; c += S::kLanes) total += cache_vector(c, f(load(row, c)));
     return {{kept}, sum_of_lanes(total)};
   }
 
@@ -114,7 +114,7 @@ class VectorTeam {
     static constexpr float kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return S::load(kLaneNumbers) + static_cast<float>(c);
   }
-  static V load(KeptRow row, int64_t c) { return S::load(row.vectors + c); }
+  static V load(CachedRow row, int64_t c) { return S::load(row.vectors + c); }
   static V load(Row row, int64_t c) {
     return row.dtype == DType::bf16 ? S::load(static_cast<const Bf16*>(row.values) + c)
                                     : S::load(static_cast<const float*>(row.values) + c);
@@ -126,7 +126,7 @@ class VectorTeam {
 
   bool has_tail() const { return whole_ < columns_; }
   V load_tail(ColumnNumbers source) const { return load(source, tail_); }
-  V load_tail(KeptRow row) const { return load(row, whole_); }
+  V load_tail(CachedRow row) const { return load(row, whole_); }
   V load_tail(Row row) const {
     if (whole_ > 0) return load(row, tail_);
     float values[S::kLanes] = {};

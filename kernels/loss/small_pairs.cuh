@@ -21,21 +21,21 @@ class SmallPairs {
  public:
   static constexpr int kHeads = Kernel::kHeads, kThreads = 1024;
 
-  SmallPairs(Carver& carver, const Kernel& kernel)
-      : rows_(carver, kernel, kernel.rows, round_up(kernel.columns, kPack)),
+  SmallPairs(WorkspaceAllocator& allocator, const Kernel& kernel)
+      : rows_(allocator, kernel, kernel.rows, round_up(kernel.columns, kPack)),
         matrices_(small_form_floats(kernel) <= kSmallFormSharedFloats ? nullptr
-                                                                      : carver.floats(small_form_floats(kernel))) {}
+                                                                      : allocator.floats(small_form_floats(kernel))) {}
 
   __device__ void run(float* shared) const {
     const Matrices matrices{matrices_ != nullptr ? matrices_ : shared, kernel().rows,
                             static_cast<int>(kernel().columns)};
-    const PackTeam team(kernel().columns);
+    const LaneGroup group(kernel().columns);
     float loss = 0;
-    each_row([&](int i) { rows_.normalize(team, i, [&](int head) { return matrices.unit(head, i); }); });
+    each_row([&](int i) { rows_.normalize(group, i, [&](int head) { return matrices.unit(head, i); }); });
     if constexpr (Kernel::kHasSoftmax) each_row([&](int i) { meet_neighbours(matrices, i); });
     each_row([&](int i) { loss += weigh(matrices, i); });
     each_row([&](int i) { add_pulls(matrices, i); });
-    each_row([&](int i) { loss += rows_.finish(team, i) * (team.leads() ? 1 : 0); });
+    each_row([&](int i) { loss += rows_.finish(group, i) * (group.leads() ? 1 : 0); });
     loss = Block<kThreads>().sum(loss);
     if (threadIdx.x == 0) *kernel().loss = loss * kernel().loss_scale();
   }
@@ -75,7 +75,7 @@ class SmallPairs {
       met.add(dot, rows_.anchor(i).label, rows_.anchor(j).label, inverse_temperature);
     }
     met = merge_lanes(met, Warp::size, inverse_temperature);
-    if (Warp().lane == 0) rows_.settle(i, met);
+    if (Warp().lane == 0) rows_.resolve_defaults(i, met);
   }
 
   __device__ float weigh(const Matrices& matrices, int i) const {

@@ -1,12 +1,12 @@
-// The losses state what happens to a row's elements, and a team walks the row: one thread's vectors on the CPU
+// The losses state what happens to a row's elements, and a group walks the row: one thread's vectors on the CPU
 // (cpu_team.h), some lanes of a warp on the GPU (cuda_team.cuh). `f` takes a value from each source.
 //
-//   team.sum(f, sources...)                  the sum of f over the row
-//   team.max(row)
-//   team.write_and_sum(out, f, sources...)   f gives a Written: its value goes to `out`, and its terms are summed
-//   team.keep(slot, f, row)                  f of the row as a source, and its sum. The CPU stores it in one of two
+//   group.sum(f, sources...)                  the sum of f over the row
+//   group.max(row)
+//   group.write_and_sum(out, f, sources...)   f gives a Written: its value goes to `out`, and its terms are summed
+//   group.cache(slot, f, row)                  f of the row as a source, and its sum. The CPU stores it in one of two
 //                                            slots; the GPU, where arithmetic is cheaper, computes it again
-//   team.leads()                             true for one member
+//   group.leads()                             true for one member
 #pragma once
 
 #include "kernels/base/kernel.h"
@@ -37,7 +37,7 @@ HF_HD Written<V> written(V value, V term = V{}) {
 }
 
 template <class Source>
-struct Kept {
+struct Cached {
   Source values;
   float sum;
 };

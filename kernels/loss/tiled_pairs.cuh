@@ -17,16 +17,18 @@ class TiledPairs {
  public:
   static constexpr int kHeads = Kernel::kHeads, kRowsPerBlock = kTileThreads / Warp::size;
 
-  TiledPairs(Carver& carver, const Kernel& kernel, int multiprocessors)
+  TiledPairs(WorkspaceAllocator& allocator, const Kernel& kernel, int multiprocessors)
       : tiles_(ceil_div(kernel.rows, kTile)),
         splits_(std::clamp(4 * multiprocessors / tiles_, 1, tiles_)),
-        rows_(carver, kernel, tiles_ * kTile, round_up(kernel.columns, 16), splits_),
-        neighbours_(reinterpret_cast<Neighbours<float>*>(carver.floats(3 * splits_ * rows_.padded_rows()))),
-        parts_(carver.floats(part_count())) {
+        rows_(allocator, kernel, tiles_ * kTile, round_up(kernel.columns, 16), splits_),
+        neighbours_(reinterpret_cast<Neighbours<float>*>(allocator.floats(3 * splits_ * rows_.padded_rows()))),
+        parts_(allocator.floats(part_count())) {
     const bool is_split = kernel.dtype == DType::f32;
-    const auto plane = [&] { return reinterpret_cast<HalfPair*>(carver.floats(rows_.padded_rows() * stride() / 2)); };
+    const auto plane = [&] {
+      return reinterpret_cast<HalfPair*>(allocator.floats(rows_.padded_rows() * stride() / 2));
+    };
     for (HalfRows& head : halves_) {
-      head = {plane(), is_split ? plane() : nullptr, carver.floats(rows_.padded_rows()), stride(), is_split};
+      head = {plane(), is_split ? plane() : nullptr, allocator.floats(rows_.padded_rows()), stride(), is_split};
     }
   }
 
@@ -36,10 +38,10 @@ class TiledPairs {
   const float* parts() const { return parts_; }
   int part_count() const { return tiles_ * splits_ + row_blocks(); }
 
-  // A warp per row, as are settle_rows() and finish_rows().
+  // A warp per row, as are finish_own_rows() and finish_rows().
   __device__ void start_rows() const {
     const int i = own_row();
-    rows_.start(PackTeam(kernel().columns), i, [&](int head, Row z, float norm) { write_halves(head, i, z, norm); });
+    rows_.start(LaneGroup(kernel().columns), i, [&](int head, Row z, float norm) { write_halves(head, i, z, norm); });
     for (int head = 0; head < kHeads; ++head) {
       if (i >= kernel().rows) write_halves(head, i, {nullptr}, 1);
       for (int split = 0; split < splits_; ++split) {
@@ -70,7 +72,7 @@ class TiledPairs {
     }
   }
 
-  __device__ void settle_rows() const {
+  __device__ void finish_own_rows() const {
     const int i = own_row();
     if (i >= kernel().rows) return;
     Neighbours<float> met;
@@ -78,7 +80,7 @@ class TiledPairs {
       met.merge(neighbours_[i * splits_ + split], kernel().inverse_temperature);
     }
     met = merge_lanes(met, Warp::size, kernel().inverse_temperature);
-    if (Warp().lane == 0) rows_.settle(i, met);
+    if (Warp().lane == 0) rows_.resolve_defaults(i, met);
   }
 
   __device__ void weigh_and_pull(StagedTile (&staged)[2]) const {
@@ -114,16 +116,16 @@ class TiledPairs {
 
   __device__ void finish_rows() const {
     const int i = own_row();
-    const PackTeam team(kernel().columns);
+    const LaneGroup group(kernel().columns);
     for (int head = 0; head < kHeads; ++head) {
       for (int split = 1; split < splits_; ++split) {
         float* sum = rows_.pull(head, i);
-        team.write_and_sum(
+        group.write_and_sum(
             OutputRow{sum}, [](float a, float b) { return written(a + b); }, Row{sum}, Row{rows_.pull(head, i, split)});
       }
     }
-    const float own_term = i < kernel().rows ? rows_.finish(team, i) : 0;
-    const float loss = Block<kTileThreads>().sum(team.leads() ? own_term : 0);
+    const float own_term = i < kernel().rows ? rows_.finish(group, i) : 0;
+    const float loss = Block<kTileThreads>().sum(group.leads() ? own_term : 0);
     if (threadIdx.x == 0) parts_[tiles_ * splits_ + blockIdx.x] = loss;
   }
 
@@ -208,7 +210,7 @@ class TiledPairs {
       const auto chosen = static_cast<int>(warp.max(static_cast<float>(offer)));
       if (chosen < 0) return warp.lane == 0 ? loss : 0;
       if (chosen == offer) close &= close - 1;
-      loss += rows_.close_pair(PackTeam(kernel().columns), first + strip_row(chosen / 32, chosen % 32),
+      loss += rows_.close_pair(LaneGroup(kernel().columns), first + strip_row(chosen / 32, chosen % 32),
                                others + strip_column(chosen / 32, chosen % 32), blockIdx.y, false);
     }
   }

@@ -9,7 +9,7 @@ constexpr int kSums = 4, kCoefficients = 8;  // per group and channel, at most
 constexpr int kMostGroups = 4;               // in a round
 constexpr size_t kCachedBytes = 8 << 20;
 
-// Some groups, read together. Small maps take all theirs in one round, so that each thread keeps the pictures that it
+// Some groups, read together. Small maps take all theirs in one round, so that each thread keeps the images that it
 // had in the convolution before. Large ones take a group at a time, so that the second read comes from cache.
 class Round {
  public:

@@ -8,7 +8,7 @@
 
 namespace holdfast::kernels {
 
-// A team per chunk of a flat range.
+// A group per chunk of a flat range.
 struct Chunked {
   static constexpr int64_t kPacksPerChunk = 1024;
 
@@ -20,16 +20,17 @@ struct Chunked {
   HF_HD int64_t item_size() const { return kPacksPerChunk * kPack; }
 
   // parts[chunk] = the sum of what add(pack, sums) adds to `sums` for each of its packs.
-  template <class Team, class Add>
-  HF_HD void sum_chunk(Team team, int64_t chunk, const Add& add) const {
+  template <class ThreadGroup, class Add>
+  HF_HD void sum_chunk(ThreadGroup group, int64_t chunk, const Add& add) const {
     const Range packs =
         Range{chunk * kPacksPerChunk, (chunk + 1) * kPacksPerChunk}.intersect({0, ceil_div(count, kPack)});
     Pack sums{};
-    for (int64_t pack = packs.begin + team.lane; pack < packs.end; pack += team.size) add(FlatPack(pack, count), sums);
+    for (int64_t pack = packs.begin + group.lane; pack < packs.end; pack += group.size)
+      add(FlatPack(pack, count), sums);
     float sum = 0;
     HF_LANES(lane) sum += sums[lane];
-    sum = team.sum(sum);
-    if (team.lane == 0) parts[chunk] = sum;
+    sum = group.sum(sum);
+    if (group.lane == 0) parts[chunk] = sum;
   }
   bool operator==(const Chunked&) const = default;
 };
@@ -38,9 +39,9 @@ struct Chunked {
 struct Dot : Chunked {
   const float *a, *b;
 
-  template <class Team>
-  HF_HD void operator()(Team team, int64_t chunk) const {
-    sum_chunk(team, chunk, [&](const FlatPack& at, Pack& sums) {
+  template <class ThreadGroup>
+  HF_HD void operator()(ThreadGroup group, int64_t chunk) const {
+    sum_chunk(group, chunk, [&](const FlatPack& at, Pack& sums) {
       const Pack left = at.load(a), right = at.load(b);
       HF_LANES(lane) sums[lane] += left[lane] * right[lane];
     });
@@ -54,9 +55,9 @@ struct AnchorPenalty : Chunked {
   const float *parameters, *anchor, *importance, *gradient;
   float* out;
 
-  template <class Team>
-  HF_HD void operator()(Team team, int64_t chunk) const {
-    sum_chunk(team, chunk, [&](const FlatPack& at, Pack& sums) {
+  template <class ThreadGroup>
+  HF_HD void operator()(ThreadGroup group, int64_t chunk) const {
+    sum_chunk(group, chunk, [&](const FlatPack& at, Pack& sums) {
       const Pack now = at.load(parameters), then = at.load(anchor), stiffness = at.load(importance);
       Pack total = at.load(gradient);
       HF_LANES(lane) {

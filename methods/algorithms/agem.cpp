@@ -29,7 +29,7 @@ class Agem final : public Method {
   void end_domain() override { memory_.admit_current_domain(); }
 
  private:
-  void keep(State& state) override { memory_.keep(state); }
+  void visit_state(State& state) override { memory_.visit_state(state); }
 
   ReplayOptions options_;
   QuotaMemory memory_;

@@ -1,5 +1,5 @@
 // CLS-ER (Arani, Sarfraz and Zonooz, 2022): a stable and a plastic average of the network teach it the replayed
-// pictures. For each picture, the one that is surer of the label gives the target u. The stable average is evaluated.
+// images. For each image, the one that is surer of the label gives the target u. The stable average is evaluated.
 //
 //   L = lambda MSE(f(x'), u) + CE(f([x; x']), [y; y'])
 #include "methods/core/ema_model.h"
@@ -11,7 +11,7 @@ namespace {
 
 struct ClsErOptions : ReplayOptions {
   double lambda = 0.1;
-  AverageOptions stable, plastic{.prefix = "plastic-", .speed = 3};
+  EmaOptions stable, plastic{.prefix = "plastic-", .speed = 3};
 
   ClsErOptions() { lr = 0.05; }
 
@@ -21,9 +21,9 @@ struct ClsErOptions : ReplayOptions {
     stable.declare(list);
     plastic.declare(list);
   }
-  void settle(OptionList& list, int64_t steps_per_epoch) const {
-    stable.settle(list, steps_per_epoch * epochs);
-    plastic.settle(list, steps_per_epoch * epochs);
+  void resolve_defaults(OptionList& list, int64_t steps_per_epoch) const {
+    stable.resolve_defaults(list, steps_per_epoch * epochs);
+    plastic.resolve_defaults(list, steps_per_epoch * epochs);
   }
 };
 
@@ -49,14 +49,14 @@ class ClsEr final : public Method {
       const Tensor stable = forward(stable_.network(), x_old)[0].z1;
       const Tensor plastic = forward(plastic_.network(), x_old)[0].z1;
       const Tensor stable_is_surer = is_positive(pick(log_softmax(stable) - log_softmax(plastic), old.labels));
-      const Target u = context_.taught(plastic + stable_is_surer * (stable - plastic));
+      const Target u = context_.teacher_target(plastic + stable_is_surer * (stable - plastic));
       loss.add("consistency", options_.lambda, logit_mse(now.z1, u));
     }
     update(gradient(loss, net_.parameters(step)));
 
     memory_.offer(batch);
-    plastic_.follow(step, net_);
-    stable_.follow(step, net_);
+    plastic_.ema_update(step, net_);
+    stable_.ema_update(step, net_);
     return loss;
   }
 
@@ -64,22 +64,22 @@ class ClsEr final : public Method {
   int64_t parameter_count() const override { return 3 * net_.parameter_count(); }
 
  private:
-  // The paper gives the replayed pictures a pass of their own, besides the common one.
+  // The paper gives the replayed images a pass of their own, besides the common one.
   std::array<Outputs, 2> replayed_and_both(const Tensor& x, const Tensor& x_old) const {
     if (!is(Variant::tuned)) return forward(net_, x_old, concat({x, x_old}));
     const auto [both] = forward(net_, concat({x, x_old}));
     return {both.slice({x.rows(), x.rows() + x_old.rows()}), both};
   }
 
-  void keep(State& state) override {
-    memory_.keep(state);
-    stable_.keep(state);
-    plastic_.keep(state);
+  void visit_state(State& state) override {
+    memory_.visit_state(state);
+    stable_.visit_state(state);
+    plastic_.visit_state(state);
   }
 
   ClsErOptions options_;
   Reservoir memory_;
-  AveragedNetwork stable_, plastic_;
+  EmaModel stable_, plastic_;
 };
 
 }  // namespace

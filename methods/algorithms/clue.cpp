@@ -1,7 +1,7 @@
 // CLUE (Cai, Liu, Yu and Guo, "Consolidating Learned and Undergoing Experience in Domain-Incremental Classification",
 // ACCV 2022). From the second domain on,
 //
-//   L = CE(new pictures) + lambda_net KL(previous network, this one; new pictures)
+//   L = CE(new images) + lambda_net KL(previous network, this one; new images)
 //                        + lambda_data |logits - stored logits|^2 over the whole memory
 //
 // The authors' code departs from their text in several places, and so does `tuned`; docs/methods.md lists them.
@@ -58,7 +58,7 @@ class Clue final : public Method {
 
   Loss step(Step& step, const Batch& batch) override {
     // The whole memory in passes of its own is slow, and leaves the running statistics to the old domains. `tuned`
-    // draws one batch from it, which shares a pass with the new pictures.
+    // draws one batch from it, which shares a pass with the new images.
     const bool draws = is(Variant::tuned);
     const Replay old =
         draws ? memory_.draw(step, "replay", options_.batch_size) : memory_.slots().read(step, "sweep", sweep());
@@ -78,14 +78,15 @@ class Clue final : public Method {
     }
     if (old.size() > 0 && options_.beta > 0) loss.add("replay_ce", options_.beta, label_loss(now.z1, old.labels));
     if (teacher_ && context_.position().domain > 0) {
-      const auto [taught] = teacher_->forward(is(Variant::paper) ? Statistics::running : statistics(), x);
-      loss.add("network", options_.lambda_net, logit_kl(out.z1, context_.taught(taught.z1), options_.temperature));
+      const auto [previous] = teacher_->forward(is(Variant::paper) ? Statistics::running : statistics(), x);
+      loss.add("network", options_.lambda_net,
+               logit_kl(out.z1, context_.teacher_target(previous.z1), options_.temperature));
     }
     update(gradient(loss, net_.parameters(step)));
     return loss;
   }
 
-  // The paper records logits once, for the new pictures. The code records them all again after every domain, augmented
+  // The paper records logits once, for the new images. The code records them all again after every domain, augmented
   // and with batch statistics, which also moves the running statistics that evaluation then uses.
   void end_domain() override {
     memory_.admit_current_domain();
@@ -104,8 +105,8 @@ class Clue final : public Method {
   int64_t parameter_count() const override { return net_.parameter_count() * (teacher_ ? 2 : 1); }
 
  private:
-  void keep(State& state) override {
-    memory_.keep(state);
+  void visit_state(State& state) override {
+    memory_.visit_state(state);
     if (teacher_) state.network("teacher", *teacher_);
   }
 

@@ -1,7 +1,7 @@
 // DARE and DARE++ (Jeeveswaran, Arani and Zonooz, "Gradual Divergence for Seamless Adaptation", ICML 2024).
 //
 // Two heads share an encoder. From the second domain on, epochs cycle through three stages: the heads diverge on the
-// new pictures, the encoder adapts until they agree again, and everything is refined on the labels. Replayed pictures
+// new images, the encoder adapts until they agree again, and everything is refined on the labels. Replayed images
 // hold both heads to the logits that they had in the middle of their domain. DARE++ evaluates an average of the
 // weights.
 //
@@ -26,7 +26,7 @@ struct DareOptions : ReplayOptions {
   double divergence_weight = 0.1, adaptation_weight = 1;
   SamplingOptions sampling{.intermediary = true};
   Without without = Without::none;
-  std::optional<AverageOptions> average;  // DARE++
+  std::optional<EmaOptions> average;  // DARE++
 
   DareOptions() { has_published_variant = true; }
 
@@ -44,9 +44,9 @@ struct DareOptions : ReplayOptions {
     if (average) average->declare(list);
   }
 
-  void settle(OptionList& list, int64_t steps_per_epoch) const {
-    SamplingOptions::settle(list, epochs);
-    if (average) average->settle(list, steps_per_epoch * epochs);
+  void resolve_defaults(OptionList& list, int64_t steps_per_epoch) const {
+    SamplingOptions::resolve_defaults(list, epochs);
+    if (average) average->resolve_defaults(list, steps_per_epoch * epochs);
   }
 };
 
@@ -102,7 +102,7 @@ class Dare final : public Method {
     }
 
     if (context_.random("offer").coin(offer_probability(stage))) memory_.offer(batch, out);
-    if (average_) average_->follow(step, net_);
+    if (average_) average_->ema_update(step, net_);
     return loss;
   }
 
@@ -110,9 +110,9 @@ class Dare final : public Method {
   int64_t parameter_count() const override { return net_.parameter_count() * (average_ ? 2 : 1); }
 
  private:
-  void keep(State& state) override {
-    memory_.keep(state);
-    if (average_) average_->keep(state);
+  void visit_state(State& state) override {
+    memory_.visit_state(state);
+    if (average_) average_->visit_state(state);
   }
 
   // `tuned` needs no closing epoch: its last one is refinement, in place of the stage that was due.
@@ -152,7 +152,7 @@ class Dare final : public Method {
     }
   }
 
-  // Each of these two runs the network, adds the terms on replayed pictures, and returns the outputs for the batch.
+  // Each of these two runs the network, adds the terms on replayed images, and returns the outputs for the batch.
 
   // One draw serves every term, from the second domain on.
   Outputs replay_as_in_paper(Step& step, const Batch& batch, Loss& loss) {
@@ -203,7 +203,7 @@ class Dare final : public Method {
   DareOptions options_;
   bool published_;
   Reservoir memory_;
-  std::optional<AveragedNetwork> average_;
+  std::optional<EmaModel> average_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Dark experience replay (Buzzega et al., 2020): replayed pictures are held to the logits that they had when they were
+// Dark experience replay (Buzzega et al., 2020): replayed images are held to the logits that they had when they were
 // stored. DER++ also replays labels, on a second draw.
 //
 //   L = CE(f(x), y) + alpha MSE(f(x'), z') + beta CE(f(x''), y'')
@@ -23,7 +23,9 @@ struct DerOptions : ReplayOptions {
     if (replays_labels) list.add("beta", beta, "weight of the stored-label term").at_least(0);
     sampling.declare(list);
   }
-  void settle(OptionList& list, int64_t /*steps_per_epoch*/) const { SamplingOptions::settle(list, epochs); }
+  void resolve_defaults(OptionList& list, int64_t /*steps_per_epoch*/) const {
+    SamplingOptions::resolve_defaults(list, epochs);
+  }
 };
 
 class Der final : public Method {
@@ -51,7 +53,7 @@ class Der final : public Method {
   }
 
  private:
-  void keep(State& state) override { memory_.keep(state); }
+  void visit_state(State& state) override { memory_.visit_state(state); }
 
   DerOptions options_;
   Reservoir memory_;

@@ -1,5 +1,5 @@
 // DUCA (Gowda, Zonooz and Arani, 2023), as in DARE's repository. The network f learns beside a second one, h, that sees
-// only each picture's edges. Each is pulled towards the other, and on replayed pictures both towards an average S of f,
+// only each image's edges. Each is pulled towards the other, and on replayed images both towards an average S of f,
 // which is what is evaluated. With z = f(x), w = h(shape(x)), and primes for the draw:
 //
 //   L_f = CE(z, y) + CE(z', y') + lambda (MSE(z, w) + MSE(z', w') + MSE(z', S(x')))
@@ -14,7 +14,7 @@ namespace {
 
 struct DucaOptions : ReplayOptions {
   double lambda = 0.1, gamma = 0.01;
-  AverageOptions average;
+  EmaOptions average;
 
   DucaOptions() { lr = 0.04; }
 
@@ -24,7 +24,9 @@ struct DucaOptions : ReplayOptions {
     list.add("gamma", gamma, "how hard the shape network is pulled").at_least(0);
     average.declare(list);
   }
-  void settle(OptionList& list, int64_t steps_per_epoch) const { average.settle(list, steps_per_epoch * epochs); }
+  void resolve_defaults(OptionList& list, int64_t steps_per_epoch) const {
+    average.resolve_defaults(list, steps_per_epoch * epochs);
+  }
 };
 
 class Duca final : public Method {
@@ -65,7 +67,7 @@ class Duca final : public Method {
     add_terms(z.z1, w.z1, batch.labels);
     if (old.size() > 0) {
       add_terms(z_old.z1, w_old.z1, old.labels);
-      const Target averaged = context_.taught(forward(average_.network(), x_old)[0].z1);
+      const Target averaged = context_.teacher_target(forward(average_.network(), x_old)[0].z1);
       loss.add("consistency", options_.lambda, logit_mse(z_old.z1, averaged));
       loss.add("shape_consistency", options_.gamma, logit_mse(w_old.z1, averaged));
     }
@@ -74,7 +76,7 @@ class Duca final : public Method {
     update(shape_sgd_, gradient(loss, shape_net_.parameters(step)), rate());
 
     memory_.offer(batch);
-    average_.follow(step, net_);
+    average_.ema_update(step, net_);
     return loss;
   }
 
@@ -82,11 +84,11 @@ class Duca final : public Method {
   int64_t parameter_count() const override { return 3 * net_.parameter_count(); }
 
  private:
-  void keep(State& state) override {
-    memory_.keep(state);
+  void visit_state(State& state) override {
+    memory_.visit_state(state);
     state.network("shape_network", shape_net_);
     state.per_parameter("shape_velocity", shape_sgd_.velocity(), shape_net_);
-    average_.keep(state);
+    average_.visit_state(state);
   }
 
   DucaOptions options_;
@@ -95,7 +97,7 @@ class Duca final : public Method {
   ImagePipeline shape_pipeline_;
   ResNet shape_net_;
   Sgd shape_sgd_;
-  AveragedNetwork average_;
+  EmaModel average_;
 };
 
 }  // namespace

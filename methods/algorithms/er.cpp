@@ -31,7 +31,7 @@ class ExperienceReplay final : public Method {
   }
 
  private:
-  void keep(State& state) override { memory_.keep(state); }
+  void visit_state(State& state) override { memory_.visit_state(state); }
 
   static constexpr bool kHasReservoir = std::is_same_v<Memory, Reservoir>;
 

@@ -5,7 +5,7 @@
 // At a domain's end the parameters become an anchor, and one pass with running statistics measures their importance.
 //
 //   ewc          keeps every domain's. Importance is the mean over batches of the squared gradient, as in Avalanche.
-//   online-ewc   keeps the last. Importance is gamma x the old one, plus the mean over pictures of p(label) x the
+//   online-ewc   keeps the last. Importance is gamma x the old one, plus the mean over images of p(label) x the
 //                squared gradient, as in Mammoth, which however overwrites the running statistics in that pass.
 #include "engine/ops/gradient_ops.h"
 #include "methods/core/method.h"
@@ -27,7 +27,7 @@ struct EwcOptions : MethodOptions {
     list.add("limit-importance", limits_importance, {"off", "on"}, "so that the penalty cannot make SGD diverge")
         .by_default("on; outside `tuned`, off if --lambda is given");
   }
-  void settle(OptionList& list, int64_t /*steps_per_epoch*/) const {
+  void resolve_defaults(OptionList& list, int64_t /*steps_per_epoch*/) const {
     if (variant != Variant::tuned && list.given("lambda")) list.suggest("limit-importance", "off");
   }
 };
@@ -65,7 +65,7 @@ class Ewc final : public Method {
     for (size_t row = 0; row < rows.size(); row += size) {
       Step& step = context_.begin_closing_step();
       const Batch batch =
-          context_.pictures().batch(step, std::span(rows).subspan(row, std::min(size, rows.size() - row)));
+          context_.images().batch(step, std::span(rows).subspan(row, std::min(size, rows.size() - row)));
       const auto [out] = net_.forward(Statistics::running, context_.augment(batch)[0]);
       const Tensor ce = cross_entropy(out.z1, batch.labels), g = gradient(ce, net_.parameters(step)).dense();
       add_product(step.tensor(anchor.importance),
@@ -76,7 +76,7 @@ class Ewc final : public Method {
   }
 
  private:
-  void keep(State& state) override {
+  void visit_state(State& state) override {
     size_t count = anchors_.size();
     state.number("anchors", count, {0, context_.position().domain + 2});
     for (size_t i = 0; i < count; ++i) {

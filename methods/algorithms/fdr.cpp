@@ -40,7 +40,7 @@ class Fdr final : public Method {
     return loss;
   }
 
-  // The new pictures get their logits as the first of whole, shuffled batches.
+  // The new images get their logits as the first of whole, shuffled batches.
   void end_domain() override {
     const std::vector<int32_t> rows = memory_.admit_current_domain();
     std::vector<int32_t> slots(memory_.newest().begin(), memory_.newest().end());
@@ -48,8 +48,7 @@ class Fdr final : public Method {
     slots.resize(rows.size(), ReplaySlots::kSkip);
     for (size_t first = 0; first < stored; first += options_.batch_size) {
       const size_t count = std::min<size_t>(options_.batch_size, rows.size() - first);
-      const Batch batch =
-          context_.pictures().batch(context_.begin_closing_step(), std::span(rows).subspan(first, count));
+      const Batch batch = context_.images().batch(context_.begin_closing_step(), std::span(rows).subspan(first, count));
       const bool has_statistics = context_.usable_rows(batch.size(), batch.size()) == batch.size();
       const auto [out] = net_.forward(has_statistics ? statistics() : Statistics::running, context_.augment(batch)[0]);
       memory_.slots().write_logits(std::span(slots).subspan(first, count), out);
@@ -58,7 +57,7 @@ class Fdr final : public Method {
   }
 
  private:
-  void keep(State& state) override { memory_.keep(state); }
+  void visit_state(State& state) override { memory_.visit_state(state); }
 
   FdrOptions options_;
   QuotaMemory memory_;

@@ -1,5 +1,5 @@
 // Learning without forgetting (Li and Hoiem, 2017), over all classes as in Avalanche. The network as it was after the
-// previous domain is the teacher; it sees the same pictures, and normalises with their statistics.
+// previous domain is the teacher; it sees the same images, and normalises with their statistics.
 //
 //   L = CE(f(x), y) + alpha KL(teacher(x), f(x); temperature)
 #include "methods/core/method.h"
@@ -31,8 +31,9 @@ class Lwf final : public Method {
     Loss loss;
     loss.add("ce", 1, label_loss(out.z1, batch.labels));
     if (context_.position().domain > 0) {
-      const auto [taught] = forward(teacher_, x);
-      loss.add("distillation", options_.alpha, logit_kl(out.z1, context_.taught(taught.z1), options_.temperature));
+      const auto [previous] = forward(teacher_, x);
+      loss.add("distillation", options_.alpha,
+               logit_kl(out.z1, context_.teacher_target(previous.z1), options_.temperature));
     }
     update(gradient(loss, net_.parameters(step)));
     return loss;
@@ -42,7 +43,7 @@ class Lwf final : public Method {
   int64_t parameter_count() const override { return 2 * net_.parameter_count(); }
 
  private:
-  void keep(State& state) override { state.network("teacher", teacher_); }
+  void visit_state(State& state) override { state.network("teacher", teacher_); }
 
   LwfOptions options_;
   ResNet teacher_;

@@ -20,12 +20,12 @@ Registry builtin_methods() {
       {{"derpp", "der++"}, "replays stored logits and labels", derpp_recipe},
       {{"cls-er"}, "replay, taught by a slow and a fast average of the network", cls_er_recipe},
       {{"duca"}, "replay, beside an average and a second network that sees only edges", duca_recipe},
-      {{"agem"}, "projects the gradient so that it does not harm stored pictures", agem_recipe},
-      {{"fdr"}, "holds stored pictures to their probabilities, in a second step", fdr_recipe},
-      {{"ewc"}, "anchors important parameters, once for each domain; stores no pictures", ewc_recipe},
+      {{"agem"}, "projects the gradient so that it does not harm stored images", agem_recipe},
+      {{"fdr"}, "holds stored images to their probabilities, in a second step", fdr_recipe},
+      {{"ewc"}, "anchors important parameters, once for each domain; stores no images", ewc_recipe},
       {{"online-ewc"}, "the same with a single anchor", online_ewc_recipe},
-      {{"si"}, "anchors the parameters that lowered the loss most; stores no pictures", si_recipe},
-      {{"lwf"}, "distils from the previous network; stores no pictures", lwf_recipe},
+      {{"si"}, "anchors the parameters that lowered the loss most; stores no images", si_recipe},
+      {{"lwf"}, "distils from the previous network; stores no images", lwf_recipe},
   };
 }
 

@@ -18,7 +18,7 @@ class FineTuning final : public Method {
   }
 
  private:
-  void keep(State& /*state*/) override {}
+  void visit_state(State& /*state*/) override {}
 };
 
 }  // namespace

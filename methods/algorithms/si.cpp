@@ -51,7 +51,7 @@ class Si final : public Method {
   }
 
  private:
-  void keep(State& state) override {
+  void visit_state(State& state) override {
     state.per_parameter("anchor", anchor_, net_);
     state.per_parameter("importance", importance_, net_);
     state.per_parameter("credit", credit_, net_);

@@ -18,13 +18,13 @@ namespace {
 
 using Events = std::shared_ptr<EventFile>;  // null without --tensorboard
 
-int64_t last_step(Course& course) { return course.learner().position().steps - 1; }
+int64_t last_step(Trainer& trainer) { return trainer.learner().position().steps - 1; }
 
 // What every run measures, for TensorBoard.
-class EventWatcher final : public Watcher {
+class EventCallback final : public Callback {
  public:
-  EventWatcher(Course& course, Events events)
-      : course_(course), events_(std::move(events)), terms_(course.learner().method().terms()) {}
+  EventCallback(Trainer& trainer, Events events)
+      : trainer_(trainer), events_(std::move(events)), terms_(trainer.learner().method().terms()) {}
 
   void step_done(const StepRecord& record) override {
     std::vector<EventFile::Scalar> scalars{{"loss/total", record.loss}};
@@ -34,28 +34,28 @@ class EventWatcher final : public Watcher {
     events_->write(record.step, scalars);
   }
 
-  void lesson_done() override {
-    const Results& results = course_.results();
+  void task_done() override {
+    const Results& results = trainer_.results();
     std::vector<EventFile::Scalar> scalars;
     for (const auto& [name, value] : named_metrics(results)) scalars.push_back({"scores/" + name, value});
     for (size_t domain = 0; domain < results.domains.size(); ++domain) {
       scalars.push_back({"accuracy/" + results.domains[domain], results.accuracy.back()[domain]});
     }
     std::erase_if(scalars, [](const EventFile::Scalar& scalar) { return std::isnan(scalar.value); });
-    events_->write(last_step(course_), scalars);
+    events_->write(last_step(trainer_), scalars);
   }
 
  private:
-  Course& course_;
+  Trainer& trainer_;
   Events events_;
   std::vector<std::string_view> terms_;
 };
 
-class TestWatcher final : public Watcher {
+class TestCallback final : public Callback {
  public:
-  TestWatcher(Course& course, RunFolder& folder, Events events)
-      : course_(course),
-        learner_(course.learner()),
+  TestCallback(Trainer& trainer, RunFolder& folder, Events events)
+      : trainer_(trainer),
+        learner_(trainer.learner()),
         events_(std::move(events)),
         epochs_(folder.log(kEpochsFileName, "step,lesson,epoch,domain,accuracy\n")),
         scores_(folder.log(kScoresFileName, "lesson,domain,pictures,accuracy,logit_norm,calibration_error\n")),
@@ -65,57 +65,57 @@ class TestWatcher final : public Watcher {
 
   void epoch_done() override {
     std::vector<EventFile::Scalar> scalars;
-    course_.curriculum().for_each_test(learner_, [&](size_t domain, const PictureStore& pictures, auto rows) {
-      const double accuracy = measure(learner_, pictures, rows).accuracy();
+    trainer_.scenario().for_each_test(learner_, [&](size_t domain, const ImageStore& images, auto rows) {
+      const double accuracy = measure(learner_, images, rows).accuracy();
       epochs_.append(
-          fmt::format("{},{},{},{},{:.7g}\n", last_step(course_), lesson(), learner_.epoch().number, domain, accuracy));
-      scalars.push_back({"epoch_accuracy/" + course_.results().domains[domain], accuracy});
+          fmt::format("{},{},{},{},{:.7g}\n", last_step(trainer_), task(), learner_.epoch().number, domain, accuracy));
+      scalars.push_back({"epoch_accuracy/" + trainer_.results().domains[domain], accuracy});
     });
-    if (events_) events_->write(last_step(course_), scalars);
+    if (events_) events_->write(last_step(trainer_), scalars);
   }
 
-  void lesson_done() override {
+  void task_done() override {
     TestStatistics pooled;
-    course_.curriculum().for_each_test(learner_, [&](size_t domain, const PictureStore& pictures, auto rows) {
-      const TestStatistics statistics = measure(learner_, pictures, rows, &pooled);
+    trainer_.scenario().for_each_test(learner_, [&](size_t domain, const ImageStore& images, auto rows) {
+      const TestStatistics statistics = measure(learner_, images, rows, &pooled);
       write_scores(std::to_string(domain), statistics);
       for (const auto& [cell, count] : statistics.confusion) {
-        confusion_.append(fmt::format("{},{},{},{},{}\n", lesson(), domain, cell.first, cell.second, count));
+        confusion_.append(fmt::format("{},{},{},{},{}\n", task(), domain, cell.first, cell.second, count));
       }
-      if (std::ranges::count(course_.results().lessons[lesson()], static_cast<int>(domain)) > 0 ||
-          course_.results().is_finished()) {
-        examples_.append(describe_examples(learner_, domain, pictures, rows));
+      if (std::ranges::count(trainer_.results().tasks[task()], static_cast<int>(domain)) > 0 ||
+          trainer_.results().is_finished()) {
+        examples_.append(describe_examples(learner_, domain, images, rows));
       }
     });
-    if (pooled.all.pictures > 0) write_scores("", pooled);
+    if (pooled.all.images > 0) write_scores("", pooled);
   }
 
  private:
-  int lesson() const { return learner_.position().domain; }
+  int task() const { return learner_.position().domain; }
 
   void write_scores(const std::string& domain, const TestStatistics& statistics) {
-    scores_.append(fmt::format("{},{},{},{:.7g},{:.7g},{:.7g}\n", lesson(), domain, statistics.all.pictures,
+    scores_.append(fmt::format("{},{},{},{:.7g},{:.7g},{:.7g}\n", task(), domain, statistics.all.images,
                                statistics.accuracy(), statistics.logit_norm(), statistics.calibration_error()));
     for (size_t i = 0; i < statistics.bins.size(); ++i) {
       const TestStatistics::Sums& bin = statistics.bins[i];
-      if (bin.pictures == 0) continue;
-      calibration_.append(fmt::format("{},{},{},{},{:.7g},{:.7g}\n", lesson(), domain, i, bin.pictures,
-                                      bin.right / bin.pictures, bin.confidence / bin.pictures));
+      if (bin.images == 0) continue;
+      calibration_.append(fmt::format("{},{},{},{},{:.7g},{:.7g}\n", task(), domain, i, bin.images,
+                                      bin.right / bin.images, bin.confidence / bin.images));
     }
   }
 
-  Course& course_;
+  Trainer& trainer_;
   Learner& learner_;
   Events events_;
   RunLog &epochs_, &scores_, &calibration_, &confusion_, &examples_;
 };
 
-class MemoryWatcher final : public Watcher {
+class MemoryCallback final : public Callback {
  public:
-  MemoryWatcher(const Context& context, RunFolder& folder)
+  MemoryCallback(const Context& context, RunFolder& folder)
       : context_(context), log_(folder.log(kMemoryFileName, "lesson,entry_lesson,entry_epoch,label,pictures\n")) {}
 
-  void lesson_done() override {
+  void task_done() override {
     const ReplaySlots& memory = *context_.memory();
     std::map<std::array<int32_t, 3>, int> counts;
     for (int slot = 0; slot < memory.capacity(); ++slot) {
@@ -123,8 +123,8 @@ class MemoryWatcher final : public Watcher {
       ++counts[{memory.domains()[slot], memory.epochs()[slot], memory.labels()[slot]}];
     }
     for (const auto& [key, count] : counts) {
-      const auto [entry_lesson, epoch, label] = key;
-      log_.append(fmt::format("{},{},{},{},{}\n", context_.position().domain, entry_lesson,
+      const auto [entry_task, epoch, label] = key;
+      log_.append(fmt::format("{},{},{},{},{}\n", context_.position().domain, entry_task,
                               epoch == Position::kDomainEnd ? "" : std::to_string(epoch), label, count));
     }
   }
@@ -136,20 +136,20 @@ class MemoryWatcher final : public Watcher {
 
 }  // namespace
 
-void add_watchers(Course& course, RunFolder& folder) {
-  const Events events = course.options().tensorboard ? std::make_shared<EventFile>(folder) : nullptr;
-  if (events) course.add_watcher(std::make_unique<EventWatcher>(course, events));
-  if (!course.options().analyze) return;
+void add_callbacks(Trainer& trainer, RunFolder& folder) {
+  const Events events = trainer.options().tensorboard ? std::make_shared<EventFile>(folder) : nullptr;
+  if (events) trainer.add_callback(std::make_unique<EventCallback>(trainer, events));
+  if (!trainer.options().analyze) return;
 
-  course.add_watcher(std::make_unique<TestWatcher>(course, folder, events));
+  trainer.add_callback(std::make_unique<TestCallback>(trainer, folder, events));
   RunLog* drift_log = &folder.log(kDriftFileName, "step,lesson,pictures,drift\n");
-  course.add_watcher(std::make_unique<DriftMeter>(course, [drift_log, events](const DriftMeter::Drift& drift) {
-    drift_log->append(fmt::format("{},{},{},{:.7g}\n", drift.step, drift.lesson, drift.pictures, drift.mean_square));
+  trainer.add_callback(std::make_unique<DriftMeter>(trainer, [drift_log, events](const DriftMeter::Drift& drift) {
+    drift_log->append(fmt::format("{},{},{},{:.7g}\n", drift.step, drift.task, drift.images, drift.mean_square));
     if (events) events->write(drift.step, std::array{EventFile::Scalar{"drift", drift.mean_square}});
   }));
-  const Context& context = course.learner().context();
+  const Context& context = trainer.learner().context();
   if (context.memory() != nullptr && context.memory()->capacity() > 0) {
-    course.add_watcher(std::make_unique<MemoryWatcher>(context, folder));
+    trainer.add_callback(std::make_unique<MemoryCallback>(context, folder));
   }
 }
 

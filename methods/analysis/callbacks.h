@@ -6,6 +6,6 @@
 
 namespace holdfast {
 
-void add_watchers(Course& course, RunFolder& folder);
+void add_callbacks(Trainer& trainer, RunFolder& folder);
 
 }  // namespace holdfast

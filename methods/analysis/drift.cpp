@@ -5,16 +5,16 @@
 namespace holdfast {
 namespace {
 
-constexpr size_t kFixedPictures = 50;
+constexpr size_t kFixedImages = 50;
 constexpr int64_t kMostPending = 64;
 constexpr MemoryPurpose kDriftPurpose{"measuring drift", "lower --buffer-size, or leave out --analyze"};
 
 }  // namespace
 
-DriftMeter::DriftMeter(Course& course, std::function<void(const Drift&)> take)
-    : learner_(course.learner()), take_(std::move(take)), memory_(learner_.context().memory()) {
+DriftMeter::DriftMeter(Trainer& trainer, std::function<void(const Drift&)> take)
+    : learner_(trainer.learner()), take_(std::move(take)), memory_(learner_.context().memory()) {
   if (memory_ != nullptr && memory_->capacity() == 0) memory_ = nullptr;
-  if (memory_ == nullptr) copy_fixed_pictures(course.curriculum());
+  if (memory_ == nullptr) copy_fixed_images(trainer.scenario());
   slot_count_ = memory_ != nullptr ? memory_->capacity() : fixed_.rows();
 
   // All chunks have one size and each slot one place, so there is one Program, and features repeat bit for bit.
@@ -29,15 +29,15 @@ DriftMeter::DriftMeter(Course& course, std::function<void(const Drift&)> take)
   sums_ = Buffer(device, {kMostPending, 1}, DType::f32, kDriftPurpose);
 }
 
-void DriftMeter::copy_fixed_pictures(Curriculum& curriculum) {
+void DriftMeter::copy_fixed_images(Scenario& scenario) {
   const auto pixels = std::make_shared<std::vector<std::byte>>();
-  fixed_.size = curriculum.lessons().size;
-  curriculum.for_each_test(learner_, [&](size_t, const PictureStore& pictures, std::span<const int32_t> rows) {
-    const size_t count = pixels->empty() ? std::min(kFixedPictures, rows.size()) : 0;
+  fixed_.size = scenario.tasks().size;
+  scenario.for_each_test(learner_, [&](size_t, const ImageStore& images, std::span<const int32_t> rows) {
+    const size_t count = pixels->empty() ? std::min(kFixedImages, rows.size()) : 0;
     for (size_t i = 0; i < count; ++i) {
       const int32_t row = rows[i * rows.size() / count];  // spread out, since they may be sorted by class
-      pixels->insert(pixels->end(), pictures.data().picture(row), pictures.data().picture(row + 1));
-      fixed_.labels.push_back(pictures.data().labels[row]);
+      pixels->insert(pixels->end(), images.data().image(row), images.data().image(row + 1));
+      fixed_.labels.push_back(images.data().labels[row]);
     }
   });
   fixed_.pixels = {pixels, pixels->data()};
@@ -57,21 +57,21 @@ void DriftMeter::before_batch() {
 }
 
 void DriftMeter::after_batch() {
-  pending_.push_back({.step = learner_.position().steps - 1, .lesson = learner_.position().domain});
+  pending_.push_back({.step = learner_.position().steps - 1, .task = learner_.position().domain});
   pass(/*compare=*/true);
   if (std::ssize(pending_) == kMostPending) collect();
 }
 
-void DriftMeter::lesson_done() {
+void DriftMeter::task_done() {
   collect();
-  is_current_ = false;  // a method may change its memory and its network between lessons
+  is_current_ = false;  // a method may change its memory and its network between tasks
 }
 
 void DriftMeter::pass(bool compare) {
   for (int64_t first = 0; first < slot_count_; first += chunk_rows_) {
-    bool has_pictures = false;
-    for (int64_t slot = first; slot < first + chunk_rows_; ++slot) has_pictures |= version_in(slot).has_value();
-    if (has_pictures) pass_over_chunk(first, compare);
+    bool has_images = false;
+    for (int64_t slot = first; slot < first + chunk_rows_; ++slot) has_images |= version_in(slot).has_value();
+    if (has_images) pass_over_chunk(first, compare);
   }
   for (int64_t slot = 0; slot < slot_count_; ++slot) versions_[slot] = version_in(slot);
 }
@@ -87,13 +87,13 @@ void DriftMeter::pass_over_chunk(int64_t first_slot, bool compare) {
 
   const Tensor places = step.input<int32_t>(chunk_rows_, [&](int64_t i) { return first_slot + i; });
   if (compare) {
-    const Tensor is_same_picture = step.input<float>(chunk_rows_, [&](int64_t i) {
+    const Tensor is_same_image = step.input<float>(chunk_rows_, [&](int64_t i) {
       const bool same = versions_[first_slot + i] && versions_[first_slot + i] == version_in(first_slot + i);
-      pending_.back().pictures += same ? 1 : 0;
+      pending_.back().images += same ? 1 : 0;
       return same;
     });
     const Tensor change =
-        (out.features - take_rows(step.tensor(features_), places)) * is_same_picture.reshape({chunk_rows_, 1});
+        (out.features - take_rows(step.tensor(features_), places)) * is_same_image.reshape({chunk_rows_, 1});
     const Tensor row = step.input<int32_t>(1, [&](int64_t) { return pending_.size() - 1; });
     const Tensor total = take_rows(step.tensor(sums_), row) + sum(change * change);
     put_rows(step.tensor(sums_), row, total);
@@ -107,8 +107,8 @@ void DriftMeter::collect() {
   const double channels = 8.0 * learner_.method().working().architecture().width;  // without the padding
   for (size_t i = 0; i < pending_.size(); ++i) {
     Drift& drift = pending_[i];
-    drift.mean_square = sums[i] / (static_cast<double>(drift.pictures) * channels);
-    if (drift.pictures > 0) take_(drift);
+    drift.mean_square = sums[i] / (static_cast<double>(drift.images) * channels);
+    if (drift.images > 0) take_(drift);
   }
   pending_.clear();
   sums_.clear();

@@ -33,15 +33,15 @@ std::string scaled_map(std::span<const float> map, size_t width) {
 
 }  // namespace
 
-std::string describe_examples(Learner& learner, size_t domain, const PictureStore& pictures,
+std::string describe_examples(Learner& learner, size_t domain, const ImageStore& images,
                               std::span<const int32_t> rows) {
   learner.finish_steps();
-  const Dataset& data = pictures.data();
+  const Dataset& data = images.data();
   const std::vector<int32_t> chosen = choose_examples(data, rows);
-  const Inference inference = learner.inference(pictures);
+  const Inference inference = learner.inference(images);
   Step& step = inference.executor.begin();
   const auto [out] =
-      inference.network.forward(Statistics::running, inference.pipeline.unaugmented(pictures.batch(step, chosen)));
+      inference.network.forward(Statistics::running, inference.pipeline.unaugmented(images.batch(step, chosen)));
   const Shape maps = out.stages[2].shape();
   const size_t outputs = out.z1.shape()[1], width = maps[2], area = maps[1] * width;
   // Once it is scaled, the sum over channels is their mean.
@@ -59,7 +59,7 @@ std::string describe_examples(Learner& learner, size_t domain, const PictureStor
         "\n",
         learner.position().domain, domain, data.labels[chosen[i]], argmax(logits), fmt::join(logits, ","),
         scaled_map(values.subspan(chosen.size() * outputs + i * area, area), width),
-        data_url(data.picture(chosen[i]), data.size));
+        data_url(data.image(chosen[i]), data.size));
   }
   return lines;
 }

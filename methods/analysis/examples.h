@@ -1,4 +1,4 @@
-// A few test pictures of a domain, with the evaluated network's logits and attention for each.
+// A few test images of a domain, with the evaluated network's logits and attention for each.
 #pragma once
 
 #include "methods/trainer/learner.h"
@@ -6,7 +6,6 @@
 namespace holdfast {
 
 // Lines of examples.jsonl, for the first of `rows` in each of their first ten classes.
-std::string describe_examples(Learner& learner, size_t domain, const PictureStore& pictures,
-                              std::span<const int32_t> rows);
+std::string describe_examples(Learner& learner, size_t domain, const ImageStore& images, std::span<const int32_t> rows);
 
 }  // namespace holdfast

@@ -14,7 +14,7 @@ void TestStatistics::count(int label, std::span<const float> logits) {
   const double confidence = 1 / exponentials, bin_count = static_cast<double>(bins.size());
   // Unlike std::min, fmin gives even a NaN a bin.
   for (Sums* sums : {&all, &bins[static_cast<size_t>(std::fmin(confidence * bin_count, bin_count - 1))]}) {
-    sums->pictures += 1;
+    sums->images += 1;
     sums->right += predicted == label ? 1 : 0;
     sums->confidence += confidence;
   }
@@ -25,14 +25,14 @@ void TestStatistics::count(int label, std::span<const float> logits) {
 double TestStatistics::calibration_error() const {
   double gaps = 0;
   for (const Sums& bin : bins) gaps += std::abs(bin.right - bin.confidence);
-  return gaps / all.pictures;
+  return gaps / all.images;
 }
 
-TestStatistics measure(Learner& learner, const PictureStore& pictures, std::span<const int32_t> rows,
+TestStatistics measure(Learner& learner, const ImageStore& images, std::span<const int32_t> rows,
                        TestStatistics* pooled) {
   learner.finish_steps();
-  const Dataset& data = pictures.data();
-  const Inference inference = learner.inference(pictures);
+  const Dataset& data = images.data();
+  const Inference inference = learner.inference(images);
   const int64_t batch_rows =
       Inference::batch_rows(learner.context().device().info(), inference.network.architecture(), data.size);
   TestStatistics statistics;

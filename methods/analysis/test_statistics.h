@@ -7,7 +7,7 @@ namespace holdfast {
 
 struct TestStatistics {
   struct Sums {
-    double pictures = 0, right = 0, confidence = 0;
+    double images = 0, right = 0, confidence = 0;
   };
 
   Sums all;
@@ -17,13 +17,13 @@ struct TestStatistics {
 
   void count(int label, std::span<const float> logits);
 
-  double accuracy() const { return all.right / all.pictures; }
-  double logit_norm() const { return logit_norms / all.pictures; }
+  double accuracy() const { return all.right / all.images; }
+  double logit_norm() const { return logit_norms / all.images; }
   double calibration_error() const;
 };
 
 // Of the evaluated network on these rows. They are counted in `pooled` too.
-TestStatistics measure(Learner& learner, const PictureStore& pictures, std::span<const int32_t> rows,
+TestStatistics measure(Learner& learner, const ImageStore& images, std::span<const int32_t> rows,
                        TestStatistics* pooled = nullptr);
 
 }  // namespace holdfast

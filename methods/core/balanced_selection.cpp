@@ -18,8 +18,8 @@ void interleave(std::vector<int32_t>& items, const GroupOf& group_of) {
 }
 
 // Not negative, so that a State takes it as a count.
-int64_t digest_of_picture(const Dataset& data, int32_t row) {
-  const std::string_view pixels(reinterpret_cast<const char*>(data.picture(row)), data.size.bytes());
+int64_t digest_of_image(const Dataset& data, int32_t row) {
+  const std::string_view pixels(reinterpret_cast<const char*>(data.image(row)), data.size.bytes());
   return static_cast<int64_t>(hash_text(pixels) >> 2);
 }
 
@@ -66,7 +66,7 @@ void BalancedSelection::plan() {
   interleave(places, [&](int32_t place) { return data.labels[train[place]]; });
   const size_t enough = candidates.size() + capacity;
   for (size_t i = 0; i < places.size() && candidates.size() < enough; ++i) {
-    if (digests.insert(digest_of_picture(data, train[places[i]])).second) candidates.push_back(capacity + places[i]);
+    if (digests.insert(digest_of_image(data, train[places[i]])).second) candidates.push_back(capacity + places[i]);
   }
 
   const auto domain_of = [&](int32_t one) { return one < capacity ? slots_.domains()[one] : planned_domain_; };
@@ -80,11 +80,11 @@ void BalancedSelection::plan() {
   for (auto slot = vacant.begin(); const int32_t candidate : kept) {
     if (candidate < capacity) continue;
     incoming_[*slot] = candidate - capacity;
-    digests_[*slot++] = digest_of_picture(data, train[candidate - capacity]);
+    digests_[*slot++] = digest_of_image(data, train[candidate - capacity]);
   }
 }
 
-void BalancedSelection::keep(State& state) {
+void BalancedSelection::visit_state(State& state) {
   state.number("memory/planned_domain", planned_domain_, {-1, std::ssize(context_.data().domains)});
   state.numbers("memory/digests", digests_);
   state.numbers("memory/incoming", incoming_, {ReplaySlots::kSkip, INT32_MAX});

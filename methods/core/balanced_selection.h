@@ -1,4 +1,4 @@
-// Chooses the pictures of a replay memory so that none is held twice, no slot stays empty while a picture is left out,
+// Chooses the images of a replay memory so that none is held twice, no slot stays empty while an image is left out,
 // and the domains, and within each its classes, have shares as equal as their sizes allow.
 #pragma once
 
@@ -11,17 +11,17 @@ class BalancedSelection {
   BalancedSelection(Context& context, const ReplaySlots& slots);
 
   // Where this row of the current domain belongs, or kSkip. The first call in a domain decides for all its rows. What a
-  // slot holds stays there until the caller writes the new picture.
+  // slot holds stays there until the caller writes the new image.
   int32_t slot_of(int32_t row);
-  void keep(State& state);
+  void visit_state(State& state);
 
  private:
   void plan();
 
   Context& context_;
   const ReplaySlots& slots_;
-  std::vector<int64_t> digests_;  // of the picture that each slot holds, or is to hold
-  // For each slot, the place of its new picture in the planned domain's training list, or kSkip. Not its row, since a
+  std::vector<int64_t> digests_;  // of the image that each slot holds, or is to hold
+  // For each slot, the place of its new image in the planned domain's training list, or kSkip. Not its row, since a
   // run that resumes may load other domains beside this one.
   std::vector<int32_t> incoming_;
   int planned_domain_ = -1;

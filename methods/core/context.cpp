@@ -18,7 +18,7 @@ void copy_head_rows(const TensorFile& heads, std::span<const int> source_rows, P
     std::vector<float> values = entry.take(flat).floats();
     const int64_t size = shape.row_size();
     for (int64_t row = 0; row < std::ssize(source_rows); ++row) {
-      if (source_rows[row] != Blueprint::kNewRow)
+      if (source_rows[row] != ModelConfig::kNewRow)
         std::copy_n(&source[source_rows[row] * size], size, &values[row * size]);
     }
     entry.place(values, flat);
@@ -28,13 +28,13 @@ void copy_head_rows(const TensorFile& heads, std::span<const int> source_rows, P
 
 }  // namespace
 
-Context::Context(Runtime& runtime, const Dataset& data, Blueprint blueprint, Notice notice)
+Context::Context(Runtime& runtime, const Dataset& data, ModelConfig model_config, Notice notice)
     : runtime_(runtime),
       data_(data),
-      blueprint_(std::move(blueprint)),
+      model_config_(std::move(model_config)),
       notice_(std::move(notice)),
-      pictures_(runtime.device(), data, blueprint_.placement),
-      pipeline_(data.size, blueprint_.normalize, runtime.dtype()) {
+      images_(runtime.device(), data, model_config_.placement),
+      pipeline_(data.size, model_config_.normalize, runtime.dtype()) {
   purposes_used_.reserve(32);
 }
 
@@ -48,20 +48,21 @@ Step& Context::begin_closing_step() {
   return executor().begin();
 }
 
-void Context::keep(State& state) {
+void Context::visit_state(State& state) {
   state.number("position/domain", position_.domain, {0, std::ssize(data_.domains)});
   state.number("position/epoch", position_.epoch, {Position::kDomainEnd, INT32_MAX});
   state.number("position/batch", position_.batch, {0, INT32_MAX});
   state.number("position/steps", position_.steps);
-  state.number("outputs_taught", outputs_taught_, {1, outputs() + 1});
+  state.number("outputs_taught", teacher_outputs_, {1, outputs() + 1});
 }
 
 ResNet Context::make_network(int heads) const {
-  Architecture architecture = blueprint_.architecture;
+  Architecture architecture = model_config_.architecture;
   architecture.heads = heads;
   ResNet network(device(), architecture);
-  network.initialize(blueprint_.seed, blueprint_.weights);
-  if (!blueprint_.head_rows.empty()) copy_head_rows(blueprint_.heads, blueprint_.head_rows, network.weight_table());
+  network.initialize(model_config_.seed, model_config_.weights);
+  if (!model_config_.head_rows.empty())
+    copy_head_rows(model_config_.heads, model_config_.head_rows, network.weight_table());
   return network;
 }
 
@@ -71,7 +72,7 @@ Random Context::random(std::string_view purpose, std::string_view detail) {
     fail(ErrorKind::internal, "one step drew twice for '{} {}'; give each draw its own name", purpose, detail);
   }
   purposes_used_.push_back(key);
-  return {blueprint_.seed ^ hash_text(detail), purpose, {position_.domain, position_.epoch, position_.batch}};
+  return {model_config_.seed ^ hash_text(detail), purpose, {position_.domain, position_.epoch, position_.batch}};
 }
 
 void Context::augment_into(std::span<Tensor> images, const ImagePipeline& pipeline,
@@ -82,7 +83,7 @@ void Context::augment_into(std::span<Tensor> images, const ImagePipeline& pipeli
   rows = 0;
   for (size_t i = 0; i < batches.size(); rows += batches[i++]->size()) {
     images[i] = all.slice({rows, rows + batches[i]->size()});
-    pipeline.write(images[i], *batches[i], blueprint_.augmentation, random("augment", batches[i]->name));
+    pipeline.write(images[i], *batches[i], model_config_.augmentation, random("augment", batches[i]->name));
   }
 }
 
@@ -94,9 +95,9 @@ std::vector<int32_t> Context::shuffled_rows() {
 
 int64_t Context::usable_rows(int64_t rows, int64_t pass_rows) {
   const bool ends_alone = rows > 0 && (rows - 1) % pass_rows == 0;
-  if (!ends_alone || blueprint_.architecture.fewest_rows(data_.size.height, data_.size.width) == 1) return rows;
+  if (!ends_alone || model_config_.architecture.fewest_rows(data_.size.height, data_.size.width) == 1) return rows;
   if (!std::exchange(told_of_dropping_, true)) {
-    notice("a pass of one picture is left out, since at this image size BatchNorm would see one value per channel");
+    notice("a pass of one image is left out, since at this image size BatchNorm would see one value per channel");
   }
   return pass_rows == 1 ? 0 : rows - 1;
 }

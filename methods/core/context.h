@@ -11,8 +11,8 @@ namespace holdfast {
 
 class ReplaySlots;
 
-// How the network starts, and how pictures reach it.
-struct Blueprint {
+// How the network starts, and how images reach it.
+struct ModelConfig {
   static constexpr int kNewRow = -1;
 
   Architecture architecture;
@@ -23,8 +23,8 @@ struct Blueprint {
   uint64_t seed = 0;
   Augmentation augmentation = Augmentation::crop_flip;
   Normalize normalize = Normalize::none;
-  PictureStore::Placement placement = PictureStore::Placement::automatic;
-  bool balances_memory = false;  // a BalancedSelection chooses its pictures
+  ImageStore::Placement placement = ImageStore::Placement::automatic;
+  bool balances_memory = false;  // a BalancedSelection chooses its images
 };
 
 struct Position {
@@ -42,12 +42,12 @@ class Context {
   using Notice = std::function<void(const std::string&)>;
 
   // `runtime` and `data` must outlive it.
-  Context(Runtime& runtime, const Dataset& data, Blueprint blueprint, Notice notice);
+  Context(Runtime& runtime, const Dataset& data, ModelConfig model_config, Notice notice);
 
   Executor& executor() const { return runtime_.executor(); }
   Device& device() const { return runtime_.device(); }
   const Dataset& data() const { return data_; }
-  const PictureStore& pictures() const { return pictures_; }
+  const ImageStore& images() const { return images_; }
   const ImagePipeline& pipeline() const { return pipeline_; }
   const Position& position() const { return position_; }
   void move_to(const Position& position);
@@ -57,15 +57,15 @@ class Context {
   // The method's replay memory, if it has one.
   const ReplaySlots* memory() const { return memory_; }
   void set_memory(const ReplaySlots& memory) { memory_ = &memory; }
-  bool balances_memory() const { return blueprint_.balances_memory; }
-  void keep(State& state);
+  bool balances_memory() const { return model_config_.balances_memory; }
+  void visit_state(State& state);
 
-  int outputs() const { return blueprint_.architecture.outputs; }
+  int outputs() const { return model_config_.architecture.outputs; }
   // A teacher's logits. It knows only the classes that there were at the last domain's end.
-  Target taught(const Tensor& z) const {
-    return {z, [this](int64_t /*row*/) { return outputs_taught_; }};
+  Target teacher_target(const Tensor& z) const {
+    return {z, [this](int64_t /*row*/) { return teacher_outputs_; }};
   }
-  void teach_all_classes() { outputs_taught_ = outputs(); }
+  void update_teacher_outputs() { teacher_outputs_ = outputs(); }
 
   // With the run's initial weights.
   ResNet make_network(int heads) const;
@@ -83,10 +83,10 @@ class Context {
     augment_into(images, pipeline, std::array{static_cast<const Batch*>(&batches)...});
     return images;
   }
-  // The current domain's training pictures.
+  // The current domain's training images.
   std::vector<int32_t> shuffled_rows();
 
-  // How many of `rows` pictures can be trained on in passes of `pass_rows`. A last pass of one picture is dropped, with
+  // How many of `rows` images can be trained on in passes of `pass_rows`. A last pass of one image is dropped, with
   // a notice, where it would leave BatchNorm a single value per channel.
   int64_t usable_rows(int64_t rows, int64_t pass_rows);
   void notice(const std::string& text) const { notice_(text); }
@@ -96,12 +96,12 @@ class Context {
 
   Runtime& runtime_;
   const Dataset& data_;
-  Blueprint blueprint_;
+  ModelConfig model_config_;
   Notice notice_;
-  PictureStore pictures_;
+  ImageStore images_;
   ImagePipeline pipeline_;
   Position position_;
-  int outputs_taught_ = outputs();
+  int teacher_outputs_ = outputs();
   const ReplaySlots* memory_ = nullptr;
   std::vector<uint64_t> purposes_used_;
   bool told_of_dropping_ = false;

@@ -4,7 +4,7 @@
 
 namespace holdfast {
 
-void AverageOptions::declare(OptionList& list) {
+void EmaOptions::declare(OptionList& list) {
   const char* derived = "from the first domain's length";
   list.add(prefix + "ema-rate", rate, "share of steps that update the averaged network")
       .above(0)
@@ -13,20 +13,20 @@ void AverageOptions::declare(OptionList& list) {
   list.add(prefix + "ema-decay", decay, "what an update keeps of the average").at_least(0).below(1).by_default(derived);
 }
 
-void AverageOptions::settle(OptionList& list, int64_t steps_per_domain) const {
+void EmaOptions::resolve_defaults(OptionList& list, int64_t steps_per_domain) const {
   constexpr double kUpdatesPerDomain = 2000, kDomainsRemembered = 0.5;
   const auto steps = static_cast<double>(steps_per_domain);
   list.suggest(prefix + "ema-rate", std::min(1.0, kUpdatesPerDomain / steps));
   list.suggest(prefix + "ema-decay", std::clamp(1 - speed / (kDomainsRemembered * rate * steps), 0.0, 0.9999));
 }
 
-void AveragedNetwork::follow(Step& step, const ResNet& source) {
+void EmaModel::ema_update(Step& step, const ResNet& source) {
   if (!context_.random("ema", options_.prefix).coin(options_.rate)) return;
   const auto steps_so_far = static_cast<double>(context_.position().steps + 1);
   const double decay = std::min(1 - 1 / (steps_so_far + 1), options_.decay);
-  blend(network_.parameters(step), source.parameters(step), decay);
+  holdfast::ema_update(network_.parameters(step), source.parameters(step), decay);
   if (!has_own_passes_) {
-    blend(network_.running_statistics(step), source.running_statistics(step), decay);
+    holdfast::ema_update(network_.running_statistics(step), source.running_statistics(step), decay);
   }
 }
 

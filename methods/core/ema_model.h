@@ -5,7 +5,7 @@
 
 namespace holdfast {
 
-struct AverageOptions {
+struct EmaOptions {
   std::string prefix;  // of the options' names, for a method with two averages
   double speed = 1;    // of its default, against an ordinary average
   double rate = 0.045, decay = 0.999;
@@ -13,25 +13,25 @@ struct AverageOptions {
   void declare(OptionList& list);
   // The papers' values suit 15,000 steps a domain. In a short run they would leave the average mostly the random
   // network that it started as.
-  void settle(OptionList& list, int64_t steps_per_domain) const;
+  void resolve_defaults(OptionList& list, int64_t steps_per_domain) const;
 };
 
-class AveragedNetwork {
+class EmaModel {
  public:
-  // An average that the method runs on replayed pictures gets its running statistics from those passes. Otherwise they
+  // An average that the method runs on replayed images gets its running statistics from those passes. Otherwise they
   // are averaged too.
-  AveragedNetwork(Context& context, const ResNet& source, const AverageOptions& options, bool has_own_passes)
+  EmaModel(Context& context, const ResNet& source, const EmaOptions& options, bool has_own_passes)
       : context_(context), network_(source.clone()), options_(options), has_own_passes_(has_own_passes) {}
 
   const ResNet& network() const { return network_; }
   // After the optimiser's update.
-  void follow(Step& step, const ResNet& source);
-  void keep(State& state) { state.network(options_.prefix + "average", network_); }
+  void ema_update(Step& step, const ResNet& source);
+  void visit_state(State& state) { state.network(options_.prefix + "average", network_); }
 
  private:
   Context& context_;
   ResNet network_;
-  AverageOptions options_;
+  EmaOptions options_;
   bool has_own_passes_;
 };
 

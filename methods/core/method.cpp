@@ -12,9 +12,9 @@ void MethodOptions::declare(OptionList& list) {
   if (has_published_variant) variants.emplace_back("published");
   list.add("variant", variant, variants, "for short runs, as in the paper, or as in DARE's and CLUE's released code");
   list.add("epochs", epochs, "passes over each domain").at_least(1).at_most(1e6);
-  list.add("batch-size", batch_size, "new pictures per step").at_least(1);
+  list.add("batch-size", batch_size, "new images per step").at_least(1);
   list.add("lr", lr, "learning rate").above(0);
-  list.add("lr-schedule", rate_schedule, {"constant", "cosine"}, "how the rate falls over each domain");
+  list.add("lr-schedule", lr_schedule, {"constant", "cosine"}, "how the rate falls over each domain");
   list.add("warmup-epochs", warmup_epochs, "at the start of each domain, over which the rate rises from 0").at_least(0);
   list.add("momentum", momentum, "of SGD; it starts from zero in each domain").at_least(0).below(1);
   list.add("clip-norm", clip_norm, "a longer gradient is cut to this length; 0 cuts none").at_least(0);
@@ -24,13 +24,13 @@ void MethodOptions::declare(OptionList& list) {
 }
 
 void declare_buffer_size(OptionList& list, int& buffer_size) {
-  list.add("buffer-size", buffer_size, "pictures that the replay memory holds").at_least(0);
+  list.add("buffer-size", buffer_size, "images that the replay memory holds").at_least(0);
 }
 
 void ReplayOptions::declare(OptionList& list) {
   MethodOptions::declare(list);
   declare_buffer_size(list, buffer_size);
-  list.add("replay-batch-size", replay_batch_size, "pictures per draw from the memory").at_least(1);
+  list.add("replay-batch-size", replay_batch_size, "images per draw from the memory").at_least(1);
 }
 
 Method::Method(Context& context, const MethodOptions& options, int heads)
@@ -47,14 +47,14 @@ void Method::begin_domain() {
   for (const int32_t row : data.domains[context_.position().domain].train) ++class_counts_[data.labels[row]];
 }
 
-void Method::keep_all(State& state) {
+void Method::visit_all_state(State& state) {
   state.network("network", net_);
   state.per_parameter("velocity", sgd_.velocity(), net_);
   if (!class_counts_.empty()) {
     state.numbers("class_counts", class_counts_);
     class_counts_.resize(context_.data().classes.size());
   }
-  keep(state);
+  visit_state(state);
 }
 
 double Method::rate() const {
@@ -64,7 +64,7 @@ double Method::rate() const {
   const double time = std::min(now.epoch, common_.epochs - 1) + (now.batch + 0.5) / static_cast<double>(batches);
   const double rise = time < common_.warmup_epochs ? time / common_.warmup_epochs : 1;
   const double fall =
-      common_.rate_schedule == RateSchedule::cosine ? (1 + std::cos(std::numbers::pi * time / common_.epochs)) / 2 : 1;
+      common_.lr_schedule == LrSchedule::cosine ? (1 + std::cos(std::numbers::pi * time / common_.epochs)) / 2 : 1;
   return common_.lr * rise * fall;
 }
 

@@ -11,18 +11,18 @@ namespace holdfast {
 
 class Method;
 
-// `tuned` is what does best in short runs on few pictures; `paper` is the algorithm in the text; `published` is what
+// `tuned` is what does best in short runs on few images; `paper` is the algorithm in the text; `published` is what
 // the authors' released code does.
 enum class Variant { tuned, paper, published };
-enum class RateSchedule { constant, cosine };
+enum class LrSchedule { constant, cosine };
 
-// A method's options extend these, hiding declare() and, if need be, settle(). The fields start at the paper's values;
-// presets.cpp has those of `tuned`.
+// A method's options extend these, hiding declare() and, if need be, resolve_defaults(). The fields start at the
+// paper's values; presets.cpp has those of `tuned`.
 struct MethodOptions {
   Variant variant = Variant::tuned;
   int epochs = 50, batch_size = 32;
   double lr = 0.06, momentum = 0;
-  RateSchedule rate_schedule = RateSchedule::constant;
+  LrSchedule lr_schedule = LrSchedule::constant;
   double warmup_epochs = 0, clip_norm = 0;
   Statistics statistics = Statistics::batch;
   bool balance_classes = false;
@@ -31,7 +31,7 @@ struct MethodOptions {
 
   void declare(OptionList& list);
   // Suggests the defaults that depend on how many steps an epoch of the first domain has.
-  void settle(OptionList& /*list*/, int64_t /*steps_per_epoch*/) const {}
+  void resolve_defaults(OptionList& /*list*/, int64_t /*steps_per_epoch*/) const {}
 };
 
 struct ReplayOptions : MethodOptions {
@@ -49,7 +49,7 @@ void declare_buffer_size(OptionList& list, int& buffer_size);
 struct MethodRecipe {
   std::shared_ptr<const MethodOptions> options;
   std::function<void(OptionList&)> declare;
-  std::function<void(OptionList&, int64_t steps_per_epoch)> settle;
+  std::function<void(OptionList&, int64_t steps_per_epoch)> resolve_defaults;
   std::function<std::unique_ptr<Method>(Context&)> build;
 };
 
@@ -57,7 +57,7 @@ template <class Built, class Options>
 MethodRecipe recipe_for(const Options& defaults) {
   const auto options = std::make_shared<Options>(defaults);
   return {options, [options](OptionList& list) { options->declare(list); },
-          [options](OptionList& list, int64_t steps_per_epoch) { options->settle(list, steps_per_epoch); },
+          [options](OptionList& list, int64_t steps_per_epoch) { options->resolve_defaults(list, steps_per_epoch); },
           [options](Context& context) { return std::make_unique<Built>(context, *options); }};
 }
 
@@ -83,8 +83,8 @@ class Method {
   // After a domain's last step and before evaluation.
   virtual void end_domain() {}
 
-  // Saves or loads the network, the optimiser, and what keep() lists.
-  void keep_all(State& state);
+  // Saves or loads the network, the optimiser, and what visit_state() lists.
+  void visit_all_state(State& state);
 
   const ResNet& working() const { return net_; }
   virtual const ResNet& evaluated() const { return net_; }
@@ -95,7 +95,7 @@ class Method {
   Method(Context& context, const MethodOptions& options, int heads = 1);
 
   // Lists all else that outlives a step.
-  virtual void keep(State& state) { state.mark_incomplete(); }
+  virtual void visit_state(State& state) { state.mark_incomplete(); }
 
   bool is(Variant variant) const { return common_.variant == variant; }
   // The learning rate of this step.
@@ -116,8 +116,8 @@ class Method {
     return {next(images.rows())...};
   }
 
-  // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which a picture weighs one
-  // over its class's count among the training pictures of the domains so far.
+  // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which an image weighs one
+  // over its class's count among the training images of the domains so far.
   Tensor label_loss(const Tensor& z, const Tensor& labels) const;
   // That loss, for a pass of its own over the augmented batch.
   Tensor cross_entropy_on(const Batch& batch) const;

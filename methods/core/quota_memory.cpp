@@ -14,12 +14,12 @@ Replay QuotaMemory::draw(Step& step, std::string_view name, int count) {
   return slots_.draw(step, name, drawn_, count);
 }
 
-void QuotaMemory::keep(State& state) {
-  slots_.keep(state);
+void QuotaMemory::visit_state(State& state) {
+  slots_.visit_state(state);
   state.numbers("memory/order", order_, {0, slots_.capacity()});
   state.numbers("memory/group_sizes", group_sizes_, {0, slots_.capacity() + 1});
   state.require(std::reduce(group_sizes_.begin(), group_sizes_.end()) == order_.size(), "memory/order");
-  if (selection_) selection_->keep(state);
+  if (selection_) selection_->visit_state(state);
 }
 
 void QuotaMemory::divide_equally(std::span<const int32_t> rows) {
@@ -69,8 +69,8 @@ std::vector<int32_t> QuotaMemory::admit_current_domain() {
   for (size_t first = 0; first < count; first += kRowsPerCopy) {
     const size_t some = std::min(kRowsPerCopy, count - first);
     Step& step = context_.begin_closing_step();
-    slots_.write_pictures(newest().subspan(first, some),
-                          context_.pictures().batch(step, std::span(rows).subspan(first, some)));
+    slots_.write_images(newest().subspan(first, some),
+                        context_.images().batch(step, std::span(rows).subspan(first, some)));
     context_.executor().submit();
   }
   return rows;

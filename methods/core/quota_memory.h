@@ -17,11 +17,11 @@ class QuotaMemory {
   Replay draw(Step& step, std::string_view name, int count);
 
   // With k domains, each earlier one keeps a uniform sample of at most capacity / k, and the current one takes up to
-  // the remainder; or, where the Context balances its memory, a BalancedSelection decides. The new pictures are stored;
+  // the remainder; or, where the Context balances its memory, a BalancedSelection decides. The new images are stored;
   // their logits are the caller's to write. Returns the domain's rows, shuffled, of which the first are the ones in
   // newest().
   std::vector<int32_t> admit_current_domain();
-  void keep(State& state);
+  void visit_state(State& state);
 
  private:
   // Each of these two renews order_ and group_sizes_, for the domain's `rows`.

@@ -26,7 +26,7 @@ ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& net
   context.set_memory(*this);
 }
 
-void ReplaySlots::keep(State& state) {
+void ReplaySlots::visit_state(State& state) {
   const size_t slots = labels_.size();
   const auto per_slot = [&](const std::string& name, std::vector<int32_t>& values, Range allowed) {
     state.numbers(name, values, allowed);
@@ -57,7 +57,7 @@ Replay ReplaySlots::draw(Step& step, std::string_view name, std::span<int32_t> f
   return read(step, name, filled.first(rows));
 }
 
-void ReplaySlots::write_pictures(std::span<const int32_t> slots, const Batch& batch) {
+void ReplaySlots::write_images(std::span<const int32_t> slots, const Batch& batch) {
   Step& step = batch.rows.step();
   put_rows(step.tensor(pixels_), feed(step, slots), batch.pixels, batch.rows);
   const auto labels = step.host_values<int32_t>(batch.labels);

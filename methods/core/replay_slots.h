@@ -1,5 +1,5 @@
-// The storage under a replay memory: slots of an un-augmented picture, its label, and logits of up to two heads.
-// Pictures and logits stay on the device. Which slot holds what is decided on the host, by the classes built on this.
+// The storage under a replay memory: slots of an un-augmented image, its label, and logits of up to two heads.
+// Images and logits stay on the device. Which slot holds what is decided on the host, by the classes built on this.
 #pragma once
 
 #include "methods/core/context.h"
@@ -10,7 +10,7 @@ struct Replay : Batch {
   Target z1, z2;  // as stored
 };
 
-// For a memory of pictures and labels alone.
+// For a memory of images and labels alone.
 constexpr Architecture kNoLogits{.heads = 0};
 
 class ReplaySlots {
@@ -27,16 +27,16 @@ class ReplaySlots {
   // min(count, their number) of these slots, uniformly without replacement. It reorders them.
   Replay draw(Step& step, std::string_view name, std::span<int32_t> filled, int count) const;
   // Row i goes to slots[i], or nowhere for kSkip.
-  void write_pictures(std::span<const int32_t> slots, const Batch& batch);
+  void write_images(std::span<const int32_t> slots, const Batch& batch);
   void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
   void release(int32_t slot) { domains_[slot] = kUnused; }
-  void keep(State& state);
+  void visit_state(State& state);
 
-  // Of each slot: its picture's label, and the Position at which it entered. An empty slot's domain is kUnused.
+  // Of each slot: its image's label, and the Position at which it entered. An empty slot's domain is kUnused.
   std::span<const int32_t> labels() const { return labels_; }
   std::span<const int32_t> domains() const { return domains_; }
   std::span<const int32_t> epochs() const { return epochs_; }
-  // It changes whenever the slot's picture does, and is not saved.
+  // It changes whenever the slot's image does, and is not saved.
   uint32_t version(int32_t slot) const { return versions_[slot]; }
 
  private:

@@ -9,7 +9,7 @@ void SamplingOptions::declare(OptionList& list) {
   list.add("irs-sigma", sigma, "width of that middle, in epochs").above(0).by_default("0.08 x epochs, at least 1");
 }
 
-void SamplingOptions::settle(OptionList& list, int epochs) {
+void SamplingOptions::resolve_defaults(OptionList& list, int epochs) {
   list.suggest("irs-sigma", std::max(1.0, 0.08 * epochs));  // 4 at the paper's 50 epochs
 }
 
@@ -31,10 +31,10 @@ Replay Reservoir::draw(Step& step, std::string_view name, int count) {
   return slots_.draw(step, name, chosen_, count);
 }
 
-void Reservoir::keep(State& state) {
-  slots_.keep(state);
+void Reservoir::visit_state(State& state) {
+  slots_.visit_state(state);
   state.number("memory/offered", offered_);
-  if (selection_) selection_->keep(state);
+  if (selection_) selection_->visit_state(state);
 }
 
 int32_t Reservoir::slot_for_next(Random& random) {
@@ -51,7 +51,7 @@ void Reservoir::offer(const Batch& batch, const Outputs& outputs) {
     if (slot != ReplaySlots::kSkip) std::replace(chosen_.begin(), chosen_.end(), slot, ReplaySlots::kSkip);
     chosen_.push_back(slot);
   }
-  slots_.write_pictures(chosen_, batch);
+  slots_.write_images(chosen_, batch);
   slots_.write_logits(chosen_, outputs);
 }
 

@@ -1,6 +1,6 @@
-// Reservoir sampling (Vitter, 1985): every picture offered so far is equally likely to be in the memory.
-// A picture is offered in every epoch, so that can hold copies of some while others are left out. Where the Context
-// balances its memory, a BalancedSelection decides instead, and offering a picture again renews its logits.
+// Reservoir sampling (Vitter, 1985): every image offered so far is equally likely to be in the memory.
+// An image is offered in every epoch, so that can hold copies of some while others are left out. Where the Context
+// balances its memory, a BalancedSelection decides instead, and offering an image again renews its logits.
 #pragma once
 
 #include "methods/core/balanced_selection.h"
@@ -14,7 +14,7 @@ struct SamplingOptions {
   double sigma = 4;
 
   void declare(OptionList& list);
-  static void settle(OptionList& list, int epochs);
+  static void resolve_defaults(OptionList& list, int epochs);
   // 1 in the middle epoch; without intermediary sampling, always.
   double bell(double epochs_from_middle) const;
 };
@@ -26,7 +26,7 @@ class Reservoir {
   // At most `count` of the slots in use, uniformly without replacement. Each draw in a step needs its own name.
   Replay draw(Step& step, std::string_view name, int count);
   void offer(const Batch& batch, const Outputs& outputs = {});
-  void keep(State& state);
+  void visit_state(State& state);
 
  private:
   int32_t slot_for_next(Random& random);

@@ -8,20 +8,20 @@
 namespace holdfast {
 namespace {
 
-constexpr int64_t kChunkPictures = 1024, kChunkBytes = 32 << 20;
+constexpr int64_t kChunkImages = 1024, kChunkBytes = 32 << 20;
 
-void append_pictures(const Folder& folder, std::vector<std::string>& files) {
+void append_images(const Folder& folder, std::vector<std::string>& files) {
   auto inner = folder.folders.begin();
-  for (const std::string& name : folder.pictures) {
-    for (; inner != folder.folders.end() && natural_less(inner->name, name); ++inner) append_pictures(*inner, files);
+  for (const std::string& name : folder.images) {
+    for (; inner != folder.folders.end() && natural_less(inner->name, name); ++inner) append_images(*inner, files);
     files.push_back(std::filesystem::path(folder.path) / name);
   }
-  for (; inner != folder.folders.end(); ++inner) append_pictures(*inner, files);
+  for (; inner != folder.folders.end(); ++inner) append_images(*inner, files);
 }
 
 }  // namespace
 
-FoundPictures find_pictures(std::span<const std::string> paths, const LoadObserver& observer) {
+FoundImages find_images(std::span<const std::string> paths, const LoadObserver& observer) {
   Findings findings(observer.notice);
   std::vector<std::string> files;
   for (const std::string& path : paths) {
@@ -32,8 +32,8 @@ FoundPictures find_pictures(std::span<const std::string> paths, const LoadObserv
     }
     const size_t errors_before = findings.errors().size();
     const Folder folder = scan_folder(path, findings);
-    if (folder.total == 0 && findings.errors().size() == errors_before) findings.error("found no pictures in {}", path);
-    append_pictures(folder, files);
+    if (folder.total == 0 && findings.errors().size() == errors_before) findings.error("found no images in {}", path);
+    append_images(folder, files);
   }
   return {std::move(files), findings.errors()};
 }
@@ -44,16 +44,16 @@ void predict_files(const Predictor& predictor, std::span<const std::string> file
   const size_t outputs = predictor.outputs();
   const int64_t fitting = kChunkBytes / (size.bytes() + static_cast<int64_t>(outputs * sizeof(float)));
   const size_t capacity =
-      std::min<size_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(fitting, 1, kChunkPictures)), files.size());
-  const auto pixels = allocate_host(capacity * size.bytes(), {"a batch of pictures", "use a smaller model"});
-  const auto picture = [&](size_t row) { return pixels.get() + row * size.bytes(); };
+      std::min<size_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(fitting, 1, kChunkImages)), files.size());
+  const auto pixels = allocate_host(capacity * size.bytes(), {"a batch of images", "use a smaller model"});
+  const auto image = [&](size_t row) { return pixels.get() + row * size.bytes(); };
   std::vector<float> logits(capacity * outputs);
 
   for (size_t first = 0; first < files.size(); first += capacity) {
     std::vector<std::string> errors(std::min(capacity, files.size() - first));
     for_each_index(std::ssize(errors), std::min(threads, static_cast<int>(errors.size())), [&](int64_t i) {
       try {
-        load_picture(files[first + i], size, picture(i));
+        load_image(files[first + i], size, image(i));
       } catch (const std::exception& error) {
         errors[i] = error.what();
       }
@@ -61,7 +61,7 @@ void predict_files(const Predictor& predictor, std::span<const std::string> file
 
     size_t rows = 0;
     for (size_t i = 0; i < errors.size(); ++i) {
-      if (errors[i].empty()) std::memmove(picture(rows++), picture(i), size.bytes());
+      if (errors[i].empty()) std::memmove(image(rows++), image(i), size.bytes());
     }
     predictor.logits(pixels.get(), static_cast<int64_t>(rows), std::span(logits).first(rows * outputs));
     for (size_t i = 0, row = 0; i < errors.size(); ++i) {

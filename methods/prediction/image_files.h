@@ -1,4 +1,4 @@
-// Prediction from picture files, which takes the decoders that Predictor does without.
+// Prediction from image files, which takes the decoders that Predictor does without.
 #pragma once
 
 #include "data/loader/load.h"
@@ -6,16 +6,16 @@
 
 namespace holdfast {
 
-struct FoundPictures {
+struct FoundImages {
   std::vector<std::string> files;
-  std::vector<std::string> errors;  // about folders that cannot be read, or hold no picture
+  std::vector<std::string> errors;  // about folders that cannot be read, or hold no image
 };
 
-// Each path that is not a folder, as it is, and the pictures under each folder, in natural order at every level.
-FoundPictures find_pictures(std::span<const std::string> paths, const LoadObserver& observer);
+// Each path that is not a folder, as it is, and the images under each folder, in natural order at every level.
+FoundImages find_images(std::span<const std::string> paths, const LoadObserver& observer);
 
 struct Prediction {
-  std::span<const float> logits;  // empty if the picture could not be read
+  std::span<const float> logits;  // empty if the image could not be read
   std::string_view error;         // and then why not
 };
 

@@ -39,27 +39,27 @@ Predictor::Predictor(const TensorFile& model, const RuntimeOptions& options)
 
 void Predictor::logits(const std::byte* pixels, int64_t count, std::span<float> out) const {
   if (count < 0 || count > INT32_MAX || std::ssize(out) != count * outputs()) {
-    fail(ErrorKind::usage, "there is room for {} logits, but {} pictures have {} each", out.size(), count, outputs());
+    fail(ErrorKind::usage, "there is room for {} logits, but {} images have {} each", out.size(), count, outputs());
   }
-  const Dataset pictures{
+  const Dataset images{
       .size = info_.size, .labels = std::vector<int32_t>(count), .pixels = {std::shared_ptr<void>(), pixels}};
   std::unique_lock lock(mutex_);
-  if (runtime_->device().info().is_gpu) return run(runtime_->executor(), pictures, out);
+  if (runtime_->device().info().is_gpu) return run(runtime_->executor(), images, out);
 
   std::list<Runtime> borrowed;
   if (idle_.empty()) idle_.emplace_back(open_cpu({.threads = options_.threads}), runtime_->dtype(), options_.executor);
   borrowed.splice(borrowed.begin(), idle_, idle_.begin());
   lock.unlock();
-  run(borrowed.front().executor(), pictures, out);
+  run(borrowed.front().executor(), images, out);
   lock.lock();
   idle_.splice(idle_.begin(), borrowed);
 }
 
-void Predictor::run(Executor& executor, const Dataset& pictures, std::span<float> out) const {
+void Predictor::run(Executor& executor, const Dataset& images, std::span<float> out) const {
   while (executor.uncollected() > 0) executor.collect();  // left by a call that failed
-  std::vector<int32_t> rows(pictures.rows());
+  std::vector<int32_t> rows(images.rows());
   std::iota(rows.begin(), rows.end(), 0);
-  const PictureStore store(executor.device(), pictures, PictureStore::Placement::streamed);
+  const ImageStore store(executor.device(), images, ImageStore::Placement::streamed);
   for_each_logits(
       executor, store, rows, Inference::batch_rows(executor.device().info(), network_.architecture(), info_.size),
       outputs(), [&](const Batch& batch) { return network_.logits(pipeline_.unaugmented(batch)); },

@@ -1,4 +1,4 @@
-// Classifies pixels with a saved model. It knows nothing of picture files.
+// Classifies pixels with a saved model. It knows nothing of image files.
 #pragma once
 
 #include <list>
@@ -27,16 +27,16 @@ class Predictor {
 
   const ModelInfo& info() const { return info_; }
   const Runtime& runtime() const { return *runtime_; }
-  // Logits per picture. The first are those of the classes; a kept head has more.
+  // Logits per image. The first are those of the classes; a kept head has more.
   int outputs() const { return network_.architecture().outputs; }
 
-  // From `count` pictures of info().size, packed as [count, height, width, RGB], to out[count, outputs()].
+  // From `count` images of info().size, packed as [count, height, width, RGB], to out[count, outputs()].
   void logits(const std::byte* pixels, int64_t count, std::span<float> out) const;
-  // The `count` likeliest classes for one picture's logits, or all if they are fewer. Of equals the first comes first.
+  // The `count` likeliest classes for one image's logits, or all if they are fewer. Of equals the first comes first.
   std::vector<Guess> likeliest(std::span<const float> logits, int count) const;
 
  private:
-  void run(Executor& executor, const Dataset& pictures, std::span<float> out) const;
+  void run(Executor& executor, const Dataset& images, std::span<float> out) const;
 
   ModelInfo info_;
   RuntimeOptions options_;

@@ -89,18 +89,21 @@ void LearnerConfig::declare() {
       .add("preset", preset_names, "a benchmark as its authors ran it", choose_preset,
            [this] { return preset != nullptr ? preset->name : ""; })
       .by_default("none");
-  options.add("augment", blueprint.augmentation, {"none", "crop", "crop-flip", "jitter", "shift"},
-              "of training pictures");
-  options.add("normalize", blueprint.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
+  options.add("augment", model_config.augmentation, {"none", "crop", "crop-flip", "jitter", "shift"},
+              "of training images");
+  options.add("normalize", model_config.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
       .by_default("none, or what the --init weights expect");
   options.add("init", init, "safetensors file of starting weights, under torchvision's names, or 'random'")
       .by_default("random, or ImageNet's in CLUE's presets");
   options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
-  options.add("width", blueprint.architecture.width, "channels of ResNet-18's first stage").at_least(1).at_most(2048);
-  options.add("stem", blueprint.architecture.stem, {"small", "imagenet"}, "3x3, or 7x7 with stride 2 and a max-pool");
+  options.add("width", model_config.architecture.width, "channels of ResNet-18's first stage")
+      .at_least(1)
+      .at_most(2048);
+  options.add("stem", model_config.architecture.stem, {"small", "imagenet"},
+              "3x3, or 7x7 with stride 2 and a max-pool");
   options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
   runtime.declare(options);
-  options.add("pictures", blueprint.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
+  options.add("pictures", model_config.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
   method.declare(options);
 }
 
@@ -114,51 +117,51 @@ void LearnerConfig::read_initial_weights() {
   }
   if (init.empty()) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
   if (init == "random") return;
-  blueprint.weights = read_model(init);
-  if (!options.given("init")) refuse_substitute_weights(blueprint.weights);
-  const Architecture found = Architecture::of(blueprint.weights), asked = blueprint.architecture;
+  model_config.weights = read_model(init);
+  if (!options.given("init")) refuse_substitute_weights(model_config.weights);
+  const Architecture found = Architecture::of(model_config.weights), asked = model_config.architecture;
   if (options.given("width") && asked.width != found.width) {
     fail(ErrorKind::usage, "--width is {}, but the network in {} has the width {}", asked.width, init, found.width);
   }
   if (options.given("stem") && asked.stem != found.stem)
     fail(ErrorKind::usage, "--stem is not that of the network in {}", init);
-  blueprint.architecture = found;
+  model_config.architecture = found;
   // The published network, or one that was fine-tuned from it. Others were trained from scratch, and go on as they
   // began.
   if (is_tuned() && found.stem == Stem::imagenet && found.width == kImagenetWidth) apply_fine_tuning_values(options);
-  if (ModelInfo::is_in(blueprint.weights)) {
-    options.suggest("normalize", kNormalizeNames[static_cast<int>(ModelInfo::of(blueprint.weights).normalize)]);
+  if (ModelInfo::is_in(model_config.weights)) {
+    options.suggest("normalize", kNormalizeNames[static_cast<int>(ModelInfo::of(model_config.weights).normalize)]);
   } else if (found.stem == Stem::imagenet && found.outputs == kImagenetClasses) {
     options.suggest("normalize", "imagenet");
   }
 }
 
 void LearnerConfig::match_head_by_name(const std::vector<std::string>& classes, const Context::Notice& notice) {
-  const std::vector<std::string> known = ModelInfo::of(blueprint.weights).classes;
-  int& outputs = blueprint.architecture.outputs;
+  const std::vector<std::string> known = ModelInfo::of(model_config.weights).classes;
+  int& outputs = model_config.architecture.outputs;
   if (std::ssize(known) > outputs) fail(ErrorKind::data, "{} names more classes than its head has outputs", init);
 
   std::map<std::string, int> row_of;
   for (int row = 0; row < std::ssize(known); ++row) row_of.emplace(comparable(known[row]), row);
-  std::vector<int>& rows = blueprint.head_rows;
+  std::vector<int>& rows = model_config.head_rows;
   for (const std::string& name : classes) {
     const auto found = row_of.find(comparable(name));
-    rows.push_back(found != row_of.end() ? found->second : Blueprint::kNewRow);
+    rows.push_back(found != row_of.end() ? found->second : ModelConfig::kNewRow);
   }
-  if (const auto added = std::count(rows.begin(), rows.end(), Blueprint::kNewRow); added > 0) {
+  if (const auto added = std::count(rows.begin(), rows.end(), ModelConfig::kNewRow); added > 0) {
     notice(fmt::format("{} does not know {} of the {} classes, so those get new rows in its head", init, added,
                        classes.size()));
   }
   // A class that is learnt later takes a spare output, which must not be another class's.
   for (auto row = static_cast<int>(rows.size()); head == Head::keep && row < outputs; ++row) {
-    rows.push_back(row < std::ssize(known) ? Blueprint::kNewRow : row);
+    rows.push_back(row < std::ssize(known) ? ModelConfig::kNewRow : row);
   }
   outputs = static_cast<int>(rows.size());
-  blueprint.heads = take_heads(blueprint.weights);
+  model_config.heads = take_heads(model_config.weights);
 }
 
 void LearnerConfig::match_head_by_size(int classes, const Context::Notice& notice) {
-  int& outputs = blueprint.architecture.outputs;
+  int& outputs = model_config.architecture.outputs;
   if (head == Head::keep && outputs > 0 && outputs < classes) {
     fail(ErrorKind::usage, "--head keep: the head in {} has {} outputs, too few for {} classes", init, outputs,
          classes);
@@ -166,32 +169,32 @@ void LearnerConfig::match_head_by_size(int classes, const Context::Notice& notic
   if (outputs == classes || (head == Head::keep && outputs > 0)) return;
   if (outputs > 0)
     notice(fmt::format("the head in {} has {} outputs, so a new one is made for {} classes", init, outputs, classes));
-  take_heads(blueprint.weights);
+  take_heads(model_config.weights);
   outputs = classes;
 }
 
-Blueprint LearnerConfig::settle(const Dataset& data, const Context::Notice& notice) {
-  if (ModelInfo::is_in(blueprint.weights) && blueprint.architecture.outputs > 0) {
+ModelConfig LearnerConfig::resolve_defaults(const Dataset& data, const Context::Notice& notice) {
+  if (ModelInfo::is_in(model_config.weights) && model_config.architecture.outputs > 0) {
     match_head_by_name(data.classes, notice);
   } else {
     match_head_by_size(static_cast<int>(data.classes.size()), notice);
   }
-  method.settle(options, ceil_div(std::ssize(data.domains[0].train), method.options->batch_size));
-  return hand_over(data);
+  method.resolve_defaults(options, ceil_div(std::ssize(data.domains[0].train), method.options->batch_size));
+  return model_config_for(data);
 }
 
-Blueprint LearnerConfig::go_on(const Dataset& data, int outputs) {
-  blueprint.architecture.outputs = std::max(outputs, static_cast<int>(data.classes.size()));
-  return hand_over(data);
+ModelConfig LearnerConfig::model_config_to_resume(const Dataset& data, int outputs) {
+  model_config.architecture.outputs = std::max(outputs, static_cast<int>(data.classes.size()));
+  return model_config_for(data);
 }
 
-Blueprint LearnerConfig::hand_over(const Dataset& data) {
-  if (blueprint.architecture.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
+ModelConfig LearnerConfig::model_config_for(const Dataset& data) {
+  if (model_config.architecture.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
     fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
   }
-  blueprint.seed = seed;
-  blueprint.balances_memory = is_tuned();
-  return std::move(blueprint);
+  model_config.seed = seed;
+  model_config.balances_memory = is_tuned();
+  return std::move(model_config);
 }
 
 std::string LearnerConfig::describe_method() const {

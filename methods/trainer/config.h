@@ -18,9 +18,9 @@ class LearnerConfig {
   // Reads --init, and takes the network's shape from it. Before the data, whose default size depends on the stem.
   void read_initial_weights();
   // Works out the defaults that depend on the data, and hands over what the Learner starts from.
-  Blueprint settle(const Dataset& data, const Context::Notice& notice);
+  ModelConfig resolve_defaults(const Dataset& data, const Context::Notice& notice);
   // Instead of those two, for a run that goes on: its options were settled then, and its weights will be loaded.
-  Blueprint go_on(const Dataset& data, int outputs);
+  ModelConfig model_config_to_resume(const Dataset& data, int outputs);
   // "dare (paper variant)".
   std::string describe_method() const;
 
@@ -31,7 +31,7 @@ class LearnerConfig {
   const Preset* preset = nullptr;
   std::string method_values;  // in words, where the method's values came from
   RuntimeOptions runtime;
-  Blueprint blueprint;
+  ModelConfig model_config;
   int64_t seed = 0;
   std::string init = "random";
   Head head = Head::classes;
@@ -39,7 +39,7 @@ class LearnerConfig {
 
  private:
   void declare();
-  Blueprint hand_over(const Dataset& data);
+  ModelConfig model_config_for(const Dataset& data);
   bool is_tuned() const { return method.options->variant == Variant::tuned; }
   // For an --init file that names its classes, and for any other.
   void match_head_by_name(const std::vector<std::string>& classes, const Context::Notice& notice);

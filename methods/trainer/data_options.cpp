@@ -23,7 +23,7 @@ std::string to_string(ImageSize size) { return fmt::format("{}x{}", size.width, 
 
 Option& declare_image_size(OptionList& list, std::optional<ImageSize>& size) {
   return list.add(
-      "image-size", fmt::format("N|WxH (1 to {})", kLargestImageSide), "what pictures are resized to",
+      "image-size", fmt::format("N|WxH (1 to {})", kLargestImageSide), "what images are resized to",
       [&size](std::string_view text) { return (size = parse_image_size(text)).has_value(); },
       [&size] { return size ? to_string(*size) : ""; });
 }
@@ -44,8 +44,8 @@ void declare_reading_options(OptionList& list, DataRequest& request) {
   list.add("image-root", request.image_root, "where the paths of lists and manifests start").by_default("their folder");
   list.add("layout", request.layout, "what the levels of folders mean, such as split/domain/class")
       .by_default("recognised");
-  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable pictures, and go on without them");
-  list.add("cache", request.cache, {"off", "on"}, "keep decoded pictures on disk for the next run");
+  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable images, and go on without them");
+  list.add("cache", request.cache, {"off", "on"}, "keep decoded images on disk for the next run");
 }
 
 void declare_data_options(OptionList& list, DataRequest& request) {
@@ -53,11 +53,11 @@ void declare_data_options(OptionList& list, DataRequest& request) {
   declare_image_size(list, request.image_size)
       .by_default("their common size, at most 64, or 224 with the imagenet stem");
   list.add("test-fraction", request.test_fraction, "held back from a domain that has no test split").above(0).below(1);
-  list.add("validation", request.validation, "score on this fraction of the training pictures; use no test picture")
+  list.add("validation", request.validation, "score on this fraction of the training images; use no test image")
       .at_least(0)
       .below(1);
   list.add("hold-back", request.hold_back, {"random", "order"},
-           "which pictures: random goes by a hash of their content; order takes each class's last files");
+           "which images: random goes by a hash of their content; order takes each class's last files");
 }
 
 }  // namespace holdfast

@@ -1,4 +1,4 @@
-// The options that say which pictures to load, shared by every command that takes --data.
+// The options that say which images to load, shared by every command that takes --data.
 #pragma once
 
 #include "data/loader/load.h"

@@ -18,7 +18,7 @@ Score score(const Predictor& predictor, size_t ranked_outputs, const Dataset& da
     const auto some = rows.first(std::min(rows.size(), most_rows));
     rows = rows.subspan(some.size());
     pixels.clear();
-    for (const int32_t row : some) pixels.insert(pixels.end(), data.picture(row), data.picture(row + 1));
+    for (const int32_t row : some) pixels.insert(pixels.end(), data.image(row), data.image(row + 1));
     logits.resize(some.size() * outputs);
     predictor.logits(pixels.data(), std::ssize(some), logits);
     for (size_t i = 0; i < some.size(); ++i) {
@@ -39,7 +39,7 @@ std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesyst
 
   std::optional<History> history = history_of_model(run, observer.notice);
   if (history && std::any_of(data.domains.begin(), data.domains.end(), std::mem_fn(&Domain::is_held_back))) {
-    list_pictures(*history, load_dataset, request, {&request, 1});
+    list_images(*history, load_dataset, request, {&request, 1});
   }
   const Sides sides = history ? history->sides() : Sides();
   const std::vector<Match> matches = history ? history->match(data) : std::vector<Match>(data.domains.size());
@@ -65,18 +65,18 @@ std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesyst
       std::erase_if(rows, [&](int32_t row) { return !sides.of(data.ids[row]); });
       if (rows.empty()) evaluation.unscored = kSplitIsLost;
     } else if (rows.empty()) {
-      evaluation.unscored = evaluation.trained_on > 0 ? "all its pictures were trained on"
-                                                      : "it has no picture of a class that the model knows";
+      evaluation.unscored = evaluation.trained_on > 0 ? "all its images were trained on"
+                                                      : "it has no image of a class that the model knows";
     } else if (domain.is_held_back && !history) {
       observer.notice(
           fmt::format("{} has no test split, and no checkpoint says what was trained on, so all its "
-                      "pictures are scored",
+                      "images are scored",
                       domain.name));
     }
     evaluation.score = score(predictor, ranks_all ? predictor.outputs() : request.classes.size(), data, rows);
   }
   if (!knows_a_class) {
-    fail(ErrorKind::data, "{} has no picture of the model's classes, which are {}; it has {}", request.source,
+    fail(ErrorKind::data, "{} has no image of the model's classes, which are {}; it has {}", request.source,
          some_of(request.classes), some_of(std::span(data.classes).subspan(request.classes.size())));
   }
   return evaluations;

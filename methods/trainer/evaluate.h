@@ -11,13 +11,13 @@ namespace holdfast {
 struct Evaluation {
   std::string domain;
   Score score;
-  // The pictures that were left out: by class, those of classes that the model lacks, and those that it was trained on.
+  // The images that were left out: by class, those of classes that the model lacks, and those that it was trained on.
   std::map<std::string, int64_t> of_unknown_classes;
   int64_t trained_on = 0;
-  std::string unscored;  // why the score has no pictures, if so
+  std::string unscored;  // why the score has no images, if so
 };
 
-// On each domain's test split or, if it has none, on all its pictures. `run` is the model's folder or its file.
+// On each domain's test split or, if it has none, on all its images. `run` is the model's folder or its file.
 std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesystem::path& run, DataRequest request,
                                  const LoadObserver& observer);
 

@@ -11,14 +11,14 @@
 namespace holdfast {
 namespace {
 
-// Which of a run's domains have a picture under a label.
+// Which of a run's domains have an image under a label.
 class Owners {
  public:
   explicit Owners(const std::vector<Origin>& origins) : sizes_(origins.size()) {
     for (int domain = 0; domain < std::ssize(origins); ++domain) {
       for (const Source& source : origins[domain].sources) {
-        sizes_[domain] += std::ssize(source.pictures);
-        for (const auto& [id, label, side] : source.pictures) {
+        sizes_[domain] += std::ssize(source.images);
+        for (const auto& [id, label, side] : source.images) {
           entries_.insert(entries_.end(), {{id.file + label, domain}, {id.pixels + label, domain}});
         }
       }
@@ -29,7 +29,7 @@ class Owners {
 
   int64_t size_of(int domain) const { return sizes_[domain]; }
 
-  // How many of these pictures each domain has, if any.
+  // How many of these images each domain has, if any.
   std::map<int, int64_t> count(const Dataset& data, std::span<const int32_t> rows) const {
     std::map<int, int64_t> counts;
     for (const int32_t row : rows) {
@@ -77,7 +77,7 @@ Source Source::of(const Dataset& data, const Domain& domain, DataRequest request
                  .validation = request.validation},
                 domain.name};
   const auto list = [&](const std::vector<int32_t>& rows, Split side) {
-    for (const int32_t row : rows) source.pictures.push_back({data.ids[row], data.labels[row], side});
+    for (const int32_t row : rows) source.images.push_back({data.ids[row], data.labels[row], side});
   };
   list(domain.train, Split::train);
   list(domain.test, request.scored_side());
@@ -86,36 +86,36 @@ Source Source::of(const Dataset& data, const Domain& domain, DataRequest request
 }
 
 int64_t Source::test_count() const {
-  return std::count_if(pictures.begin(), pictures.end(),
-                       [&](const SeenPicture& picture) { return is_scored && picture.side == request.scored_side(); });
+  return std::count_if(images.begin(), images.end(),
+                       [&](const SeenImage& image) { return is_scored && image.side == request.scored_side(); });
 }
 
 void Origin::add(Source source) {
   if (!sources.empty()) {
     Sides moved;
-    for (const SeenPicture& picture : source.pictures) moved.add(picture.id, picture.side);
+    for (const SeenImage& image : source.images) moved.add(image.id, image.side);
     for (Source& earlier : sources) {
-      std::erase_if(earlier.pictures, [&](const SeenPicture& picture) { return moved.of(picture.id) == picture.side; });
+      std::erase_if(earlier.images, [&](const SeenImage& image) { return moved.of(image.id) == image.side; });
     }
-    std::erase_if(sources, [](const Source& earlier) { return earlier.pictures.empty(); });
+    std::erase_if(sources, [](const Source& earlier) { return earlier.images.empty(); });
   }
   sources.push_back(std::move(source));
 }
 
 std::vector<int> History::latest_domains() const {
   std::vector<int> domains;
-  for (const std::vector<int>& lesson : std::span(results.lessons).subspan(first_latest_lesson)) {
-    domains.insert(domains.end(), lesson.begin(), lesson.end());
+  for (const std::vector<int>& task : std::span(results.tasks).subspan(first_latest_task)) {
+    domains.insert(domains.end(), task.begin(), task.end());
   }
   return domains;
 }
 
 Sides History::sides() const {
   Sides sides;
-  for (const SeenPicture& picture : inherited) sides.add(picture.id, picture.side);
+  for (const SeenImage& image : inherited) sides.add(image.id, image.side);
   for (const Origin& origin : origins) {
     for (const Source& source : origin.sources) {
-      for (const SeenPicture& picture : source.pictures) sides.add(picture.id, picture.side);
+      for (const SeenImage& image : source.images) sides.add(image.id, image.side);
     }
   }
   return sides;

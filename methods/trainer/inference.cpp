@@ -18,13 +18,12 @@ void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_row
   const auto forward = [&](const Batch& batch) {
     return network.forward(Statistics::running, pipeline.unaugmented(batch))[0].z1;
   };
-  holdfast::for_each_logits(executor, pictures, rows, batch_rows, network.architecture().outputs, forward,
+  holdfast::for_each_logits(executor, images, rows, batch_rows, network.architecture().outputs, forward,
                             [&](size_t i, std::span<const float> logits) { take(i, logits.first(ranked_outputs)); });
 }
 
-void for_each_logits(Executor& executor, const PictureStore& pictures, std::span<const int32_t> rows,
-                     int64_t batch_rows, size_t outputs, const std::function<Tensor(const Batch&)>& forward,
-                     const TakeLogits& take) {
+void for_each_logits(Executor& executor, const ImageStore& images, std::span<const int32_t> rows, int64_t batch_rows,
+                     size_t outputs, const std::function<Tensor(const Batch&)>& forward, const TakeLogits& take) {
   size_t taken = 0;
   const auto collect = [&] {
     for (auto logits = executor.collect(); !logits.empty() && taken < rows.size(); logits = logits.subspan(outputs)) {
@@ -41,7 +40,7 @@ void for_each_logits(Executor& executor, const PictureStore& pictures, std::span
       batch.resize(std::min<size_t>(batch_rows, std::bit_ceil(rows.size())), some.back());
     if (executor.uncollected() == Executor::kDepth) collect();
     Step& step = executor.begin();
-    const Tensor logits = forward(pictures.batch(step, batch));
+    const Tensor logits = forward(images.batch(step, batch));
     assign(step.output(logits.shape()), logits);
     executor.submit();
   }

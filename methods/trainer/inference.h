@@ -1,4 +1,4 @@
-// Running a network on un-augmented pictures with its running statistics. It changes no state.
+// Running a network on un-augmented images with its running statistics. It changes no state.
 #pragma once
 
 #include "data/loader/image_pipeline.h"
@@ -10,16 +10,15 @@ namespace holdfast {
 using TakeLogits = std::function<void(size_t, std::span<const float>)>;
 
 // take(i, logits) for each rows[i], in order. forward(batch) describes the network, which has `outputs` logits.
-void for_each_logits(Executor& executor, const PictureStore& pictures, std::span<const int32_t> rows,
-                     int64_t batch_rows, size_t outputs, const std::function<Tensor(const Batch&)>& forward,
-                     const TakeLogits& take);
+void for_each_logits(Executor& executor, const ImageStore& images, std::span<const int32_t> rows, int64_t batch_rows,
+                     size_t outputs, const std::function<Tensor(const Batch&)>& forward, const TakeLogits& take);
 
 struct Inference {
   Executor& executor;
   const ResNet& network;
   const ImagePipeline& pipeline;
-  const PictureStore& pictures;
-  size_t ranked_outputs;  // the first so many compete for a picture
+  const ImageStore& images;
+  size_t ranked_outputs;  // the first so many compete for an image
 
   // As many rows as keep the device busy while their maps stay in cache.
   static int64_t batch_rows(const DeviceInfo& device, const Architecture& network, ImageSize size);

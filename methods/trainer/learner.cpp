@@ -7,10 +7,10 @@
 
 namespace holdfast {
 
-Learner::Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodRecipe& recipe,
+Learner::Learner(Runtime& runtime, const Dataset& data, ModelConfig model_config, const MethodRecipe& recipe,
                  Observer observer)
     : observer_(std::move(observer)),
-      context_(runtime, data, std::move(blueprint), observer_.notice),
+      context_(runtime, data, std::move(model_config), observer_.notice),
       method_(recipe.build(context_)),
       batch_size_(recipe.options->batch_size),
       variant_(recipe.options->variant),
@@ -46,7 +46,7 @@ int64_t Learner::advance() {
   for (const int updates = method_->updates_per_batch(now.domain); now.update < updates;) {
     if (executor.uncollected() == Executor::kDepth) collect();
     Step& step = executor.begin();
-    report(step, method_->step(step, context_.pictures().batch(step, std::span(order_).subspan(first, count))));
+    report(step, method_->step(step, context_.images().batch(step, std::span(order_).subspan(first, count))));
     executor.submit();
     ++now.update, ++now.steps;
     context_.move_to(now);
@@ -96,22 +96,22 @@ void Learner::end_domain() {
   finish_steps();
   context_.move_to({position().domain, Position::kDomainEnd, 0, position().steps});
   method_->end_domain();
-  context_.teach_all_classes();
+  context_.update_teacher_outputs();
 }
 
 std::optional<TensorFile> Learner::save() {
   finish_steps();
   TensorFile file;
   State state = State::saving_to(file);
-  context_.keep(state);
-  method_->keep_all(state);
+  context_.visit_state(state);
+  method_->visit_all_state(state);
   return state.is_complete() ? std::optional(std::move(file)) : std::nullopt;
 }
 
 void Learner::load(const TensorFile& file) {
   State state = State::loading_from(file);
-  context_.keep(state);
-  method_->keep_all(state);
+  context_.visit_state(state);
+  method_->visit_all_state(state);
   if (!is_in_domain()) return;
   const Position saved = position();
   schedule_ = method_->schedule(saved.domain);
@@ -120,18 +120,18 @@ void Learner::load(const TensorFile& file) {
   context_.move_to(saved);
 }
 
-Inference Learner::inference(const PictureStore& pictures) const {
+Inference Learner::inference(const ImageStore& images) const {
   // With --head keep, CLUE's authors let an output that names no class win.
-  const size_t ranked = variant_ == Variant::tuned ? pictures.data().classes.size() : context_.outputs();
-  return {context_.executor(), method_->evaluated(), context_.pipeline(), pictures, ranked};
+  const size_t ranked = variant_ == Variant::tuned ? images.data().classes.size() : context_.outputs();
+  return {context_.executor(), method_->evaluated(), context_.pipeline(), images, ranked};
 }
 
-Score Learner::score(const PictureStore& pictures, std::span<const int32_t> rows) const {
-  const Dataset& data = pictures.data();
+Score Learner::score(const ImageStore& images, std::span<const int32_t> rows) const {
+  const Dataset& data = images.data();
   const int64_t batch_rows =
       Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
   Score score = Score::of_none(data.classes.size());
-  inference(pictures).for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
+  inference(images).for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
     if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {
       fail(ErrorKind::diverged, "training diverged by step {}: the network's outputs are no longer finite; lower --lr",
            position().steps - 1);

@@ -33,7 +33,8 @@ class Learner {
   };
 
   // `runtime` and `data` must outlive it.
-  Learner(Runtime& runtime, const Dataset& data, Blueprint blueprint, const MethodRecipe& recipe, Observer observer);
+  Learner(Runtime& runtime, const Dataset& data, ModelConfig model_config, const MethodRecipe& recipe,
+          Observer observer);
 
   const Method& method() const { return *method_; }
   Context& context() { return context_; }
@@ -47,7 +48,7 @@ class Learner {
   void begin_epoch(size_t epoch);
   const Epoch& epoch() const { return schedule_[position().epoch]; }
   size_t epoch_count() const { return schedule_.size(); }
-  // Learns from one batch, and returns how many pictures it had: 0 once the epoch is over.
+  // Learns from one batch, and returns how many images it had: 0 once the epoch is over.
   int64_t advance();
   // Waits for the steps taken so far. Throws, as advance() may, if a loss was not finite.
   void finish_steps();
@@ -58,11 +59,11 @@ class Learner {
   // Into a Learner that has done nothing yet. The next call is whichever would have followed save().
   void load(const TensorFile& file);
 
-  // With the evaluated network, on the pictures that it learns from or on others.
-  Inference inference() const { return inference(context_.pictures()); }
-  Inference inference(const PictureStore& pictures) const;
-  Score score(std::span<const int32_t> rows) const { return score(context_.pictures(), rows); }
-  Score score(const PictureStore& pictures, std::span<const int32_t> rows) const;
+  // With the evaluated network, on the images that it learns from or on others.
+  Inference inference() const { return inference(context_.images()); }
+  Inference inference(const ImageStore& images) const;
+  Score score(std::span<const int32_t> rows) const { return score(context_.images(), rows); }
+  Score score(const ImageStore& images, std::span<const int32_t> rows) const;
 
  private:
   struct Pending {

@@ -26,9 +26,9 @@ class Mean {
 
 }  // namespace
 
-Interval Interval::of(double accuracy, int64_t pictures) {
-  if (pictures == 0 || std::isnan(accuracy)) return {};
-  const double weight = kNormal95 * kNormal95 / static_cast<double>(pictures);
+Interval Interval::of(double accuracy, int64_t images) {
+  if (images == 0 || std::isnan(accuracy)) return {};
+  const double weight = kNormal95 * kNormal95 / static_cast<double>(images);
   const double centre = (accuracy + weight / 2) / (1 + weight);
   const double margin = std::sqrt(weight * (accuracy * (1 - accuracy) + weight / 4)) / (1 + weight);
   return {accuracy, std::clamp(centre - margin, 0.0, accuracy), std::clamp(centre + margin, accuracy, 1.0)};
@@ -50,32 +50,32 @@ bool Interval::is_clearly_above(const Interval& other) const {
 }
 
 void Score::count(int label, int predicted) {
-  ++pictures[label];
+  ++images[label];
   right[label] += predicted == label ? 1 : 0;
 }
 
-int64_t Score::total() const { return std::reduce(pictures.begin(), pictures.end()); }
+int64_t Score::total() const { return std::reduce(images.begin(), images.end()); }
 
 double Score::accuracy() const { return std::reduce(right.begin(), right.end(), 0.0) / static_cast<double>(total()); }
 
 std::optional<double> Score::recall(size_t label) const {
-  if (label >= pictures.size() || pictures[label] == 0) return std::nullopt;
-  return static_cast<double>(right[label]) / static_cast<double>(pictures[label]);
+  if (label >= images.size() || images[label] == 0) return std::nullopt;
+  return static_cast<double>(right[label]) / static_cast<double>(images[label]);
 }
 
 double Score::balanced_accuracy() const {
   double sum = 0, classes = 0;
-  for (size_t label = 0; label < pictures.size(); ++label) {
+  for (size_t label = 0; label < images.size(); ++label) {
     sum += recall(label).value_or(0);
-    classes += pictures[label] > 0 ? 1 : 0;
+    classes += images[label] > 0 ? 1 : 0;
   }
   return sum / classes;
 }
 
 bool Score::is_uneven() const {
-  if (pictures.empty()) return false;
-  const int64_t most = *std::max_element(pictures.begin(), pictures.end());
-  return std::any_of(pictures.begin(), pictures.end(), [&](int64_t count) { return count > 0 && 2 * count <= most; });
+  if (images.empty()) return false;
+  const int64_t most = *std::max_element(images.begin(), images.end());
+  return std::any_of(images.begin(), images.end(), [&](int64_t count) { return count > 0 && 2 * count <= most; });
 }
 
 Interval mean_accuracy(std::span<const Score> scores) {
@@ -86,16 +86,16 @@ Interval mean_accuracy(std::span<const Score> scores) {
 
 std::optional<double> chance_not_beaten(std::span<const Score> scores) {
   size_t classes = 0;
-  for (const Score& score : scores) classes = std::max(classes, score.pictures.size());
+  for (const Score& score : scores) classes = std::max(classes, score.images.size());
   Score pooled = Score::of_none(classes);
   for (const Score& score : scores) {
-    for (size_t label = 0; label < score.pictures.size(); ++label) {
-      pooled.pictures[label] += score.pictures[label];
+    for (size_t label = 0; label < score.images.size(); ++label) {
+      pooled.images[label] += score.images[label];
       pooled.right[label] += score.right[label];
     }
   }
   double tested = 0, inverse_counts = 0;
-  for (const int64_t count : pooled.pictures) {
+  for (const int64_t count : pooled.images) {
     if (count == 0) continue;
     ++tested;
     inverse_counts += 1 / static_cast<double>(count);
@@ -135,14 +135,14 @@ std::string Drop::describe(std::string_view learnt, std::span<const std::string>
       is_clear() ? "" : ", which may be noise");
 }
 
-std::vector<int> earlier_domains(const Lessons& lessons, int lesson) {
+std::vector<int> earlier_domains(const Tasks& tasks, int task) {
   std::set<int> domains;
-  for (const std::vector<int>& learnt : std::span(lessons).first(lesson)) domains.insert(learnt.begin(), learnt.end());
-  for (const int domain : lessons[lesson]) domains.erase(domain);
+  for (const std::vector<int>& learnt : std::span(tasks).first(task)) domains.insert(learnt.begin(), learnt.end());
+  for (const int domain : tasks[task]) domains.erase(domain);
   return {domains.begin(), domains.end()};
 }
 
-Metrics Metrics::of(const AccuracyMatrix& accuracy, const Lessons& lessons, size_t classes) {
+Metrics Metrics::of(const AccuracyMatrix& accuracy, const Tasks& tasks, size_t classes) {
   if (accuracy.empty()) return {NAN};
   struct Past {
     double when_learnt = NAN, best = NAN;
@@ -151,7 +151,7 @@ Metrics Metrics::of(const AccuracyMatrix& accuracy, const Lessons& lessons, size
   Mean last, incremental, forward;
   for (size_t row = 0; row < accuracy.size(); ++row) {
     for (auto& [domain, past] : learnt) past.best = std::fmax(past.best, accuracy[row - 1][domain]);
-    for (const int domain : lessons[row]) {
+    for (const int domain : tasks[row]) {
       if (row > 0 && !learnt.contains(domain))
         forward.add(accuracy[row - 1][domain] - 1 / static_cast<double>(classes));
       learnt[domain].when_learnt = accuracy[row][domain];
@@ -162,7 +162,7 @@ Metrics Metrics::of(const AccuracyMatrix& accuracy, const Lessons& lessons, size
   }
 
   Mean backward, relative_drop, drop_from_best;
-  for (const int domain : earlier_domains(lessons, static_cast<int>(accuracy.size()) - 1)) {
+  for (const int domain : earlier_domains(tasks, static_cast<int>(accuracy.size()) - 1)) {
     const auto [then, best] = learnt.at(domain);
     const double now = accuracy.back()[domain];
     backward.add(now - then);

@@ -10,41 +10,41 @@
 
 namespace holdfast {
 
-// An accuracy and its 95% confidence interval, which covers the choice of test pictures but not that of the seed.
+// An accuracy and its 95% confidence interval, which covers the choice of test images but not that of the seed.
 struct Interval {
   double value = NAN, low = NAN, high = NAN;
 
-  // Wilson's. All NaN with no pictures.
-  static Interval of(double accuracy, int64_t pictures);
+  // Wilson's. All NaN with no images.
+  static Interval of(double accuracy, int64_t images);
   // Of independent accuracies, by adding their margins in squares (Zou and Donner, 2008).
   static Interval mean(std::span<const Interval> parts);
   // Whether the difference's interval excludes 0 (Newcombe, 1998).
   bool is_clearly_above(const Interval& other) const;
 };
 
-// Per class: how many test pictures it has, and how many of those the network gets right.
+// Per class: how many test images it has, and how many of those the network gets right.
 struct Score {
-  std::vector<int64_t> pictures, right;
+  std::vector<int64_t> images, right;
 
   static Score of_none(size_t classes) { return {std::vector<int64_t>(classes), std::vector<int64_t>(classes)}; }
   void count(int label, int predicted);
 
   int64_t total() const;
-  double accuracy() const;                           // NaN with no pictures
-  std::optional<double> recall(size_t label) const;  // none for a class with no pictures
+  double accuracy() const;                           // NaN with no images
+  std::optional<double> recall(size_t label) const;  // none for a class with no images
   double balanced_accuracy() const;                  // the mean recall
   Interval interval() const { return Interval::of(accuracy(), total()); }
-  // Whether one class has twice the pictures of another, so that accuracy alone could mislead.
+  // Whether one class has twice the images of another, so that accuracy alone could mislead.
   bool is_uneven() const;
 };
 
-// Of the mean accuracy. NaN if one score has no pictures.
+// Of the mean accuracy. NaN if one score has no images.
 Interval mean_accuracy(std::span<const Score> scores);
 // The level of chance, if these scores together are not clearly above it. It goes by the mean recall, so that always
 // naming the largest class is no better than chance.
 std::optional<double> chance_not_beaten(std::span<const Score> scores);
 
-// What a lesson cost the domains that were learnt before it, and not in it.
+// What a task cost the domains that were learnt before it, and not in it.
 struct Drop {
   Interval before, after;  // their mean accuracy
   int worst = 0;           // the domain that fell furthest
@@ -58,13 +58,13 @@ struct Drop {
   std::string describe(std::string_view learnt, std::span<const std::string> domains) const;
 };
 
-// [i][j] is the accuracy on domain j after lesson i, or NaN if it was not measured.
+// [i][j] is the accuracy on domain j after task i, or NaN if it was not measured.
 using AccuracyMatrix = std::vector<std::vector<double>>;
-// For each lesson, the domains learnt in it. One that has gained pictures is in several.
-using Lessons = std::vector<std::vector<int>>;
+// For each task, the domains learnt in it. One that has gained images is in several.
+using Tasks = std::vector<std::vector<int>>;
 
-// The domains that were learnt before `lesson`, and not in it.
-std::vector<int> earlier_domains(const Lessons& lessons, int lesson);
+// The domains that were learnt before `task`, and not in it.
+std::vector<int> earlier_domains(const Tasks& tasks, int task);
 
 // Over the domains learnt so far. They weigh equally, whatever their size, and if one was not measured there is no
 // mean.
@@ -76,9 +76,9 @@ struct Metrics {
   std::optional<double> average_forgetting;  // the drop from the best since it was first learnt (Chaudhry et al., 2018)
   // Accuracy just before a domain is learnt, minus a random network's expected one (Lopez-Paz and Ranzato, 2017).
   std::optional<double> forward_transfer;
-  std::optional<double> average_incremental_accuracy;  // the mean of each lesson's last_accuracy (Rebuffi et al., 2017)
+  std::optional<double> average_incremental_accuracy;  // the mean of each task's last_accuracy (Rebuffi et al., 2017)
 
-  static Metrics of(const AccuracyMatrix& accuracy, const Lessons& lessons, size_t classes);
+  static Metrics of(const AccuracyMatrix& accuracy, const Tasks& tasks, size_t classes);
 };
 
 }  // namespace holdfast

@@ -125,7 +125,7 @@ void apply_tuned_values(std::string_view method, OptionList& options) {
   if (kOwn.contains(method)) suggest_all(options, kOwn.at(method));
 }
 
-// A few pictures of one domain give far worse statistics than ImageNet's. Without the batch's, the largest safe rate
+// A few images of one domain give far worse statistics than ImageNet's. Without the batch's, the largest safe rate
 // differs tenfold between published weights, and varies with the image size; clipping lets one rate serve them all.
 void apply_fine_tuning_values(OptionList& options) {
   suggest_all(options, {{"epochs", "12"}, {"lr", "0.1"}, {"batch-norm", "frozen"}, {"clip-norm", "1"}});

@@ -16,11 +16,11 @@ Json or_null(const std::optional<double>& value) { return value ? Json(*value) :
 }  // namespace
 
 int Results::domains_learnt() const {
-  return static_cast<int>(std::lower_bound(lesson_of.begin(), lesson_of.end(), lessons_learnt()) - lesson_of.begin());
+  return static_cast<int>(std::lower_bound(task_of.begin(), task_of.end(), tasks_learnt()) - task_of.begin());
 }
 
-std::string Results::lesson_name(int lesson) const {
-  const std::vector<int>& members = lessons[lesson];
+std::string Results::task_name(int task) const {
+  const std::vector<int>& members = tasks[task];
   const std::string& first = domains[members.front()];
   if (members.size() == 1) return first;
   if (members.size() == domains.size()) return "all domains";
@@ -39,10 +39,10 @@ Settings Results::settings() const {
   return typed;
 }
 
-void Results::add_domain(const std::string& name, int lesson) {
-  add_to_lesson(static_cast<int>(domains.size()), lesson);
+void Results::add_domain(const std::string& name, int task) {
+  add_to_task(static_cast<int>(domains.size()), task);
   domains.push_back(name);
-  lesson_of.push_back(lesson);
+  task_of.push_back(task);
   latest.emplace_back();
   unscored.emplace_back();
   for (AccuracyMatrix* matrix : {&accuracy, &balanced_accuracy}) {
@@ -50,9 +50,9 @@ void Results::add_domain(const std::string& name, int lesson) {
   }
 }
 
-void Results::add_to_lesson(int domain, int lesson) {
-  lessons.resize(lesson + 1);
-  lessons.back().push_back(domain);
+void Results::add_to_task(int domain, int task) {
+  tasks.resize(task + 1);
+  tasks.back().push_back(domain);
 }
 
 void Results::add_row(std::vector<Score> scores) {
@@ -71,14 +71,14 @@ std::string Results::to_json() const {
     std::visit([&](const auto& value) { values[option.first] = value; }, option.second);
   for (const Score& score : latest) {
     test_counts.push_back(score.total());
-    class_test_counts.push_back(score.pictures);
+    class_test_counts.push_back(score.images);
     intervals.push_back(bounds_of(score.interval()));
     recall.emplace_back();
     for (size_t label = 0; label < classes.size(); ++label) recall.back().push_back(or_null(score.recall(label)));
   }
   for (const std::string& reason : unscored) reasons.push_back(reason.empty() ? Json() : Json(reason));
   const auto square = [&](AccuracyMatrix matrix) {
-    matrix.resize(lesson_count(), std::vector<double>(domains.size(), NAN));  // which JSON spells null
+    matrix.resize(task_count(), std::vector<double>(domains.size(), NAN));  // which JSON spells null
     return matrix;
   };
   const Metrics scores = metrics();
@@ -88,8 +88,8 @@ std::string Results::to_json() const {
                      {"options", values},
                      {"domains", domains},
                      {"classes", classes},
-                     {"lesson_of_domain", lesson_of},
-                     {"lessons", lessons},
+                     {"lesson_of_domain", task_of},
+                     {"lessons", tasks},
                      {"domains_learnt", domains_learnt()},
                      {"accuracy_matrix", square(accuracy)},
                      {"last_accuracy", scores.last_accuracy},

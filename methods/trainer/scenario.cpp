@@ -21,7 +21,7 @@ std::string unique_among(const std::vector<std::string>& names, const std::strin
   return unique;
 }
 
-// Where the run does not know all that it trained on, no further picture can become a test picture.
+// Where the run does not know all that it trained on, no further image can become a test image.
 void keep_only_known_tests(Domain& domain, const Dataset& data, const Sides& sides) {
   const auto is_known = [&](int32_t row) { return sides.of(data.ids[row]).has_value(); };
   const auto unknown = std::stable_partition(domain.test.begin(), domain.test.end(), is_known);
@@ -38,15 +38,14 @@ RowIndex index_rows(const Dataset& data) {
   return rows;
 }
 
-// Takes the rows of the listed pictures, in the list's order. Copies get a row each, as they had at first.
-Domain take_pictures(const Source& source, RowIndex& rows, const std::string& place) {
+// Takes the rows of the listed images, in the list's order. Copies get a row each, as they had at first.
+Domain take_images(const Source& source, RowIndex& rows, const std::string& place) {
   Domain domain{source.name};
-  for (const auto& [id, label, side] : source.pictures) {
+  for (const auto& [id, label, side] : source.images) {
     if (side != Split::train && side != source.request.scored_side()) continue;
     const auto found = rows.find(id.pixels + label);
     if (found == rows.end()) {
-      fail(ErrorKind::data,
-           "the {} pictures of {} in {} have changed since the run began; give the old ones with --data",
+      fail(ErrorKind::data, "the {} images of {} in {} have changed since the run began; give the old ones with --data",
            side == Split::train ? "training" : "test", source.name, place);
     }
     (side == Split::train ? domain.train : domain.test).push_back(found->second);
@@ -57,21 +56,21 @@ Domain take_pictures(const Source& source, RowIndex& rows, const std::string& pl
 
 }  // namespace
 
-void Curriculum::inherit(History of_first_weights, const DataRequest& request) {
-  list_pictures(of_first_weights, load_, common_, {&request, 1});
+void Scenario::inherit(History of_first_weights, const DataRequest& request) {
+  list_images(of_first_weights, load_, common_, {&request, 1});
   history_.inherited = std::move(of_first_weights.inherited);
   for (size_t domain = 0; const Origin& origin : of_first_weights.origins) {
     const std::string& name = of_first_weights.results.domains[domain++];
     if (!origin.lists_all_training) observer_.notice(fmt::format("{} of the --init run: {}", name, kSplitIsLost));
     for (const Source& source : origin.sources) {
-      std::copy_if(source.pictures.begin(), source.pictures.end(), std::back_inserter(history_.inherited),
-                   [](const SeenPicture& picture) { return picture.side == Split::train; });
+      std::copy_if(source.images.begin(), source.images.end(), std::back_inserter(history_.inherited),
+                   [](const SeenImage& image) { return image.side == Split::train; });
     }
   }
 }
 
-void Curriculum::take_tests_from(const DataRequest& request) {
-  list_pictures(history_, load_, common_, {&request, 1});
+void Scenario::take_tests_from(const DataRequest& request) {
+  list_images(history_, load_, common_, {&request, 1});
   DataRequest scoring = history_.request_to_find(request, common_);
   scoring.skip_damaged = request.skip_damaged;
   const Dataset data = load_(scoring, {.progress = observer_.progress});
@@ -98,19 +97,18 @@ void Curriculum::take_tests_from(const DataRequest& request) {
     if (!same.test.empty()) {
       origin.add(Source::of(data, same, request));
     } else if (!others.test.empty() && (origin.lists_all_training || !domain.test.empty())) {
-      observer_.notice(
-          fmt::format("from now on {} is scored on other pictures than before", names[*matches[i].domain]));
+      observer_.notice(fmt::format("from now on {} is scored on other images than before", names[*matches[i].domain]));
       for (Source& source : origin.sources) source.is_scored = false;
       origin.add(Source::of(data, others, request));
     } else {
-      observer_.notice(fmt::format("--old-data has no picture of {} that is sure not to have been trained on",
+      observer_.notice(fmt::format("--old-data has no image of {} that is sure not to have been trained on",
                                    names[*matches[i].domain]));
     }
   }
 }
 
-void Curriculum::add(const DataRequest& given, bool together) {
-  list_pictures(history_, load_, common_, {&given, 1});
+void Scenario::add(const DataRequest& given, bool together) {
+  list_images(history_, load_, common_, {&given, 1});
   Results& results = history_.results;
   const Sides sides = history_.sides();
   DataRequest request = given;
@@ -121,7 +119,7 @@ void Curriculum::add(const DataRequest& given, bool together) {
 
   const std::vector<Match> matches = history_.match(data, /*by_name_only=*/request.source == kInMemory);
   const bool is_named = !request.domains.empty();
-  const int first_lesson = history_.first_latest_lesson = results.lesson_count();
+  const int first_task = history_.first_latest_task = results.task_count();
   std::map<int, Domain> at_hand;
   for (size_t i = 0; i < matches.size(); ++i) {
     Domain& domain = data.domains[i];
@@ -133,22 +131,22 @@ void Curriculum::add(const DataRequest& given, bool together) {
     Origin& origin = history_.origins[index];
     if (!origin.lists_all_training) keep_only_known_tests(domain, data, sides);
 
-    const int lesson = together ? first_lesson : results.lesson_count();
+    const int task = together ? first_task : results.task_count();
     if ((is_new || is_named) && domain.train.empty()) {
-      fail(ErrorKind::data, "the domain {} has no training pictures; add some, or leave it out with --domains",
+      fail(ErrorKind::data, "the domain {} has no training images; add some, or leave it out with --domains",
            domain.name);
     }
     if (is_new) {
-      results.add_domain(unique_among(results.domains, domain.name), lesson);
+      results.add_domain(unique_among(results.domains, domain.name), task);
     } else {
       const std::string& name = results.domains[index];
-      if (!is_namesake) observer_.notice(fmt::format("{} is the run's {}, by its pictures", domain.name, name));
+      if (!is_namesake) observer_.notice(fmt::format("{} is the run's {}, by its images", domain.name, name));
       if (is_named || new_training > 0) {
-        results.add_to_lesson(index, lesson);
+        results.add_to_task(index, task);
         observer_.notice(origin.lists_all_training
-                             ? fmt::format("{} is learnt again, from {} pictures, {} of them new", name,
+                             ? fmt::format("{} is learnt again, from {} images, {} of them new", name,
                                            domain.train.size(), new_training)
-                             : fmt::format("{} is learnt again, from {} pictures; no new one is held back", name,
+                             : fmt::format("{} is learnt again, from {} images; no new one is held back", name,
                                            domain.train.size()));
         origin.digests.reset();  // its last source must stay the one to resume from
       } else {
@@ -158,16 +156,16 @@ void Curriculum::add(const DataRequest& given, bool together) {
     origin.add(Source::of(data, domain, request));
     at_hand[index] = std::move(domain);
   }
-  if (results.lesson_count() == first_lesson) {
+  if (results.task_count() == first_task) {
     fail(ErrorKind::usage,
-         "{} has no training picture that the run has not learnt; --domains names domains to learn again",
+         "{} has no training image that the run has not learnt; --domains names domains to learn again",
          request.source);
   }
   results.classes = data.classes;
-  take_to_hand(std::move(data), std::move(at_hand));
+  set_loaded_data(std::move(data), std::move(at_hand));
 }
 
-void Curriculum::reload(const std::string& source, const std::string& image_root) {
+void Scenario::reload(const std::string& source, const std::string& image_root) {
   const std::vector<int> latest = history_.latest_domains();
   const auto last_source = [&](int domain) -> Source& {
     Origin& origin = history_.origins[domain];
@@ -188,40 +186,40 @@ void Curriculum::reload(const std::string& source, const std::string& image_root
     if (error.kind() != ErrorKind::data && error.kind() != ErrorKind::usage) throw;
     fail(ErrorKind::data, "cannot load the run's data: {}; if it has moved, give its place with --data", error.what());
   }
-  list_pictures(history_, load_, common_, {&request, 1});
+  list_images(history_, load_, common_, {&request, 1});
 
   RowIndex rows = index_rows(*data);
   std::map<int, Domain> at_hand;
   for (const int domain : latest) {
     Source& listed = last_source(domain);
     if (history_.origins[domain].digests) {
-      fail(ErrorKind::data, "the pictures of {} in {} have changed since the run began; give the old ones with --data",
+      fail(ErrorKind::data, "the images of {} in {} have changed since the run began; give the old ones with --data",
            listed.name, request.source);
     }
-    at_hand[domain] = take_pictures(listed, rows, request.source);
+    at_hand[domain] = take_images(listed, rows, request.source);
     listed.request = Source::of(*data, {}, request).request;
   }
   data->classes = history_.results.classes;  // a domain that was added beside them may have more
-  take_to_hand(std::move(*data), std::move(at_hand));
+  set_loaded_data(std::move(*data), std::move(at_hand));
 }
 
-void Curriculum::take_to_hand(Dataset data, std::map<int, Domain> domains) {
+void Scenario::set_loaded_data(Dataset data, std::map<int, Domain> domains) {
   const Results& results = history_.results;
-  data.domains.assign(results.lesson_count(), {});
-  for (int lesson = 0; lesson < results.lesson_count(); ++lesson) {
-    data.domains[lesson].name = results.lesson_name(lesson);
-    if (lesson < history_.first_latest_lesson) continue;
-    for (const int domain : results.lessons[lesson]) {
-      append(data.domains[lesson].train, domains[domain].train);
-      append(data.domains[lesson].test, domains[domain].test);
+  data.domains.assign(results.task_count(), {});
+  for (int task = 0; task < results.task_count(); ++task) {
+    data.domains[task].name = results.task_name(task);
+    if (task < history_.first_latest_task) continue;
+    for (const int domain : results.tasks[task]) {
+      append(data.domains[task].train, domains[domain].train);
+      append(data.domains[task].test, domains[domain].test);
     }
   }
   for (auto& [index, domain] : domains) tests_[index] = std::move(domain.test);
   common_.image_size = data.size;
-  lessons_ = std::move(data);
+  tasks_ = std::move(data);
 }
 
-Dataset Curriculum::gather_tests(std::span<const Source> sources, std::span<const int32_t> at_hand) const {
+Dataset Scenario::gather_tests(std::span<const Source> sources, std::span<const int32_t> at_hand) const {
   std::vector<Dataset> parts;
   for (const Source& source : sources) {
     if (source.test_count() == 0) continue;
@@ -230,30 +228,29 @@ Dataset Curriculum::gather_tests(std::span<const Source> sources, std::span<cons
     std::optional<Dataset> data = try_to_load(load_, request);
     if (!data) continue;
     Sides listed;
-    for (const SeenPicture& picture : source.pictures) listed.add(picture.id, picture.side);
+    for (const SeenImage& image : source.images) listed.add(image.id, image.side);
     std::vector<int32_t> rows = rows_of(data->domains.at(0));
     std::erase_if(rows, [&](int32_t row) {
-      return listed.of(data->ids[row]) != request.scored_side() || data->labels[row] >= std::ssize(lessons_.classes);
+      return listed.of(data->ids[row]) != request.scored_side() || data->labels[row] >= std::ssize(tasks_.classes);
     });
-    data->classes = lessons_.classes;
+    data->classes = tasks_.classes;
     data->domains = {{.test = std::move(rows)}};
     parts.push_back(std::move(*data));
   }
   if (!at_hand.empty()) {
-    parts.push_back(
-        {lessons_.size, {}, {{.test = {at_hand.begin(), at_hand.end()}}}, lessons_.labels, lessons_.pixels});
+    parts.push_back({tasks_.size, {}, {{.test = {at_hand.begin(), at_hand.end()}}}, tasks_.labels, tasks_.pixels});
   } else if (parts.size() == 1) {
     return std::move(parts[0]);
   }
 
-  Dataset all{.size = lessons_.size, .classes = lessons_.classes, .domains = {{}}};
+  Dataset all{.size = tasks_.size, .classes = tasks_.classes, .domains = {{}}};
   int64_t count = 0;
   for (const Dataset& part : parts) count += std::ssize(part.domains[0].test);
   if (count == 0) return all;
-  const auto pixels = allocate_host(count * all.size.bytes(), {"a domain's test pictures", "give fewer"});
+  const auto pixels = allocate_host(count * all.size.bytes(), {"a domain's test images", "give fewer"});
   for (const Dataset& part : parts) {
     for (const int32_t row : part.domains[0].test) {
-      std::copy_n(part.picture(row), all.size.bytes(), pixels.get() + all.rows() * all.size.bytes());
+      std::copy_n(part.image(row), all.size.bytes(), pixels.get() + all.rows() * all.size.bytes());
       all.domains[0].test.push_back(static_cast<int32_t>(all.rows()));
       all.labels.push_back(part.labels[row]);
     }
@@ -262,7 +259,7 @@ Dataset Curriculum::gather_tests(std::span<const Source> sources, std::span<cons
   return all;
 }
 
-void Curriculum::for_each_test(Learner& learner, const TestVisitor& visit) {
+void Scenario::for_each_test(Learner& learner, const TestVisitor& visit) {
   for (int domain = 0; domain < std::ssize(history_.origins); ++domain) {
     if (missing_.contains(domain)) continue;
     const Origin& origin = history_.origins[domain];
@@ -275,7 +272,7 @@ void Curriculum::for_each_test(Learner& learner, const TestVisitor& visit) {
     const std::string& name = history_.results.domains[domain];
     std::string& reason = history_.results.unscored[domain] = {};
     if (listed > 0 && listed == std::ssize(at_hand)) {
-      visit(domain, learner.context().pictures(), at_hand);
+      visit(domain, learner.context().images(), at_hand);
       continue;
     }
     const Dataset data = gather_tests(elsewhere, at_hand);
@@ -283,24 +280,24 @@ void Curriculum::for_each_test(Learner& learner, const TestVisitor& visit) {
     if (rows.empty()) {
       reason = listed == 0 && !origin.lists_all_training ? kSplitIsLost
                : listed == 0 && !origin.digests
-                   ? "it has no test pictures"
-                   : "its test pictures are gone or have changed; learn's --old-data gives some";
+                   ? "it has no test images"
+                   : "its test images are gone or have changed; learn's --old-data gives some";
       observer_.notice(fmt::format("{} is not scored: {}", name, reason));
       missing_.insert(domain);
       continue;
     }
     if (std::ssize(rows) < listed && incomplete_.insert(domain).second) {
-      observer_.notice(fmt::format("{} is scored on {} of its {} test pictures; the others are gone or have changed",
+      observer_.notice(fmt::format("{} is scored on {} of its {} test images; the others are gone or have changed",
                                    name, rows.size(), listed));
     }
-    visit(domain, PictureStore(learner.context().device(), data, PictureStore::Placement::streamed), rows);
+    visit(domain, ImageStore(learner.context().device(), data, ImageStore::Placement::streamed), rows);
   }
 }
 
-std::vector<Score> Curriculum::score(Learner& learner) {
+std::vector<Score> Scenario::score(Learner& learner) {
   std::vector<Score> scores(history_.origins.size());
-  for_each_test(learner, [&](size_t domain, const PictureStore& pictures, std::span<const int32_t> rows) {
-    scores[domain] = learner.score(pictures, rows);
+  for_each_test(learner, [&](size_t domain, const ImageStore& images, std::span<const int32_t> rows) {
+    scores[domain] = learner.score(images, rows);
   });
   return scores;
 }

@@ -1,4 +1,4 @@
-// The main job, from start to end, on pictures in files. Run also resumes, and learns more.
+// The main job, from start to end, on images in files. Run also resumes, and learns more.
 #pragma once
 
 #include "methods/trainer/run.h"

@@ -18,7 +18,7 @@ const std::vector<std::string> kLearnOptions = [] {
 }();
 
 void TrainOptions::declare(OptionList& list) {
-  list.add("data", data.source, "the data set, or 'demo' for generated pictures")
+  list.add("data", data.source, "the data set, or 'demo' for generated images")
       .by_default("required, unless a preset's was fetched");
   list.add("out", out, "the run folder to create").by_default("none: required");
   declare_data_options(list, data);
@@ -35,7 +35,7 @@ DataRequest TrainOptions::request_for(const LearnerConfig& config) const {
   DataRequest request = data;
   request.threads = config.runtime.threads;
   if (config.preset != nullptr) request.benchmark = config.preset->name;
-  if (config.blueprint.architecture.stem == Stem::imagenet) request.largest_side = 224;
+  if (config.model_config.architecture.stem == Stem::imagenet) request.largest_side = 224;
   return request;
 }
 

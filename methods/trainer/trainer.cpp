@@ -33,82 +33,83 @@ bool is_read_by_preset(const std::string& path, const History& history) {
 
 }  // namespace
 
-Course::Course(const Settings& settings, History history, Surroundings surroundings)
-    : observer_(std::move(surroundings.observer)),
+Trainer::Trainer(const Settings& settings, History history, Environment environment)
+    : observer_(std::move(environment.observer)),
       config_(
-          settings, [&](OptionList& list) { options_.declare(list); }, surroundings.registry),
-      curriculum_(std::move(history), options_.request_for(config_), std::move(surroundings.load), observer_.loading) {}
+          settings, [&](OptionList& list) { options_.declare(list); }, environment.registry),
+      scenario_(std::move(history), options_.request_for(config_), std::move(environment.load), observer_.loading) {}
 
-std::unique_ptr<Course> Course::start(const Settings& settings, Surroundings surroundings) {
-  std::unique_ptr<Course> course(new Course(settings, {}, std::move(surroundings)));
-  LearnerConfig& config = course->config_;
-  const std::string& source = course->options_.data.source;
+std::unique_ptr<Trainer> Trainer::start(const Settings& settings, Environment environment) {
+  std::unique_ptr<Trainer> trainer(new Trainer(settings, {}, std::move(environment)));
+  LearnerConfig& config = trainer->config_;
+  const std::string& source = trainer->options_.data.source;
   if (source.empty() && config.preset == nullptr) fail(ErrorKind::usage, "--data is required: a data set, or 'demo'");
   if (source == "demo") {
     for (const auto& [name, text] : kDemoDefaults) config.options.suggest(name, text);
   }
   config.read_initial_weights();
-  course->open_device();
+  trainer->open_device();
 
-  const DataRequest request = course->options_.request_for(config);
+  const DataRequest request = trainer->options_.request_for(config);
   if (config.init != "random") {
-    if (auto history = history_of_model(config.init, course->observer_.notice)) {
-      course->curriculum_.inherit(std::move(*history), request);
+    if (auto history = history_of_model(config.init, trainer->observer_.notice)) {
+      trainer->scenario_.inherit(std::move(*history), request);
     }
   }
-  course->curriculum_.add(request, course->options_.together || config.method.options->joins_domains);
-  course->make_learner(config.settle(course->curriculum_.lessons(), course->observer_.notice));
-  course->announce();
-  return course;
+  trainer->scenario_.add(request, trainer->options_.together || config.method.options->joins_domains);
+  trainer->make_learner(config.resolve_defaults(trainer->scenario_.tasks(), trainer->observer_.notice));
+  trainer->announce();
+  return trainer;
 }
 
-std::unique_ptr<Course> Course::resume(const Checkpoint& checkpoint, const Settings& changes,
-                                       Surroundings surroundings) {
+std::unique_ptr<Trainer> Trainer::resume(const Checkpoint& checkpoint, const Settings& changes,
+                                         Environment environment) {
   const History& history = checkpoint.history;
-  std::unique_ptr<Course> course(
-      new Course(changed(history.results.settings(), changes, kResumeOptions), history, std::move(surroundings)));
-  course->open_device();
+  std::unique_ptr<Trainer> trainer(
+      new Trainer(changed(history.results.settings(), changes, kResumeOptions), history, std::move(environment)));
+  trainer->open_device();
   Settings places = changes;
-  course->curriculum_.reload(take(places, "data"), take(places, "image-root"));
-  course->load(checkpoint);
-  course->announce();
-  return course;
+  trainer->scenario_.reload(take(places, "data"), take(places, "image-root"));
+  trainer->load(checkpoint);
+  trainer->announce();
+  return trainer;
 }
 
-std::unique_ptr<Course> Course::extend(const Checkpoint& checkpoint, Settings changes, Surroundings surroundings) {
+std::unique_ptr<Trainer> Trainer::extend(const Checkpoint& checkpoint, Settings changes, Environment environment) {
   const History& history = checkpoint.history;
   if (!changes.contains("data")) fail(ErrorKind::usage, "--data is required: the new domains");
   const std::string old_data = take(changes, "old-data");
   Settings stored = history.results.settings();
   for (const char* of_the_old_data : {"domains", "together", "image-root", "layout"}) stored.erase(of_the_old_data);
-  std::unique_ptr<Course> course(new Course(changed(stored, changes, kLearnOptions), history, std::move(surroundings)));
-  if (course->config_.method.options->joins_domains) {
+  std::unique_ptr<Trainer> trainer(
+      new Trainer(changed(stored, changes, kLearnOptions), history, std::move(environment)));
+  if (trainer->config_.method.options->joins_domains) {
     fail(ErrorKind::usage,
          "a {} run has nothing that keeps what it knows; train the first domains with --together under another "
          "--method, and then it can learn more",
-         course->config_.method_name);
+         trainer->config_.method_name);
   }
-  course->open_device();
-  DataRequest request = course->options_.request_for(course->config_);
+  trainer->open_device();
+  DataRequest request = trainer->options_.request_for(trainer->config_);
   if (!is_read_by_preset(request.source, history)) request.benchmark.clear();
   if (!old_data.empty()) {
-    course->curriculum_.take_tests_from(
+    trainer->scenario_.take_tests_from(
         {.source = old_data, .validation = request.validation, .skip_damaged = request.skip_damaged});
   }
-  course->curriculum_.add(request, course->options_.together);
-  course->load(checkpoint);
-  course->announce();
+  trainer->scenario_.add(request, trainer->options_.together);
+  trainer->load(checkpoint);
+  trainer->announce();
 
-  course->scores_before_ = course->curriculum_.score(*course->learner_);
-  Results& results = course->curriculum_.history().results;
+  trainer->scores_before_ = trainer->scenario_.score(*trainer->learner_);
+  Results& results = trainer->scenario_.history().results;
   for (size_t domain = history.origins.size(); domain < results.domains.size(); ++domain) {
-    results.accuracy.back()[domain] = course->scores_before_[domain].accuracy();
-    results.balanced_accuracy.back()[domain] = course->scores_before_[domain].balanced_accuracy();
+    results.accuracy.back()[domain] = trainer->scores_before_[domain].accuracy();
+    results.balanced_accuracy.back()[domain] = trainer->scores_before_[domain].balanced_accuracy();
   }
-  return course;
+  return trainer;
 }
 
-void Course::open_device() {
+void Trainer::open_device() {
   try {
     runtime_.emplace(config_.runtime);
   } catch (const Error& error) {
@@ -119,15 +120,15 @@ void Course::open_device() {
   config_.options.set("precision", name_of(runtime_->dtype()));
 }
 
-void Course::make_learner(Blueprint blueprint) {
-  const auto tell_watchers = [this](const StepRecord& record) {
-    for (const auto& watcher : watchers_) watcher->step_done(record);
+void Trainer::make_learner(ModelConfig model_config) {
+  const auto notify_callbacks = [this](const StepRecord& record) {
+    for (const auto& callback : callbacks_) callback->step_done(record);
   };
-  learner_.emplace(*runtime_, curriculum_.lessons(), std::move(blueprint), config_.method,
-                   Learner::Observer{observer_.notice, tell_watchers});
+  learner_.emplace(*runtime_, scenario_.tasks(), std::move(model_config), config_.method,
+                   Learner::Observer{observer_.notice, notify_callbacks});
 
-  History& history = curriculum_.history();
-  options_.data.image_size = curriculum_.lessons().size;
+  History& history = scenario_.history();
+  options_.data.image_size = scenario_.tasks().size;
   options_.data.domains.clear();
   for (const int domain : history.latest_domains()) {
     options_.data.domains.push_back(history.origins[domain].sources.back().name);
@@ -140,49 +141,48 @@ void Course::make_learner(Blueprint blueprint) {
   for (const Option& option : config_.options.options()) results.options.emplace_back(option.name, option.get());
 }
 
-void Course::load(const Checkpoint& checkpoint) {
+void Trainer::load(const Checkpoint& checkpoint) {
   runtime_->device().repeat_choices(checkpoint.timed_choices);
   const auto outputs = static_cast<int>(checkpoint.state.at("network/fc.bias").floats().size());
-  make_learner(config_.go_on(curriculum_.lessons(), outputs));
+  make_learner(config_.model_config_to_resume(scenario_.tasks(), outputs));
   learner_->load(checkpoint.state);
   State::loading_from(checkpoint.state)
-      .require(!learner_->is_in_domain() || learner_->position().domain == results().lessons_learnt(), "position");
+      .require(!learner_->is_in_domain() || learner_->position().domain == results().tasks_learnt(), "position");
 }
 
-void Course::announce() {
-  const Dataset& lessons = curriculum_.lessons();
-  const History& history = curriculum_.history();
+void Trainer::announce() {
+  const Dataset& tasks = scenario_.tasks();
+  const History& history = scenario_.history();
   const Position& now = learner_->position();
   int64_t steps = 0;
   size_t train_count = 0, test_count = 0;
   double work_left = 0;
-  for (int lesson = history.first_latest_lesson; lesson < std::ssize(lessons.domains); ++lesson) {
-    const int64_t per_epoch = learner_->batches_per_epoch(lesson);
+  for (int task = history.first_latest_task; task < std::ssize(tasks.domains); ++task) {
+    const int64_t per_epoch = learner_->batches_per_epoch(task);
     if (per_epoch == 0) {
-      fail(ErrorKind::data, "the domain {} has one training picture, too few at this --image-size",
-           lessons.domains[lesson].name);
+      fail(ErrorKind::data, "the domain {} has one training image, too few at this --image-size",
+           tasks.domains[task].name);
     }
-    train_count += lessons.domains[lesson].train.size();
-    test_count += lessons.domains[lesson].test.size();
-    int64_t done = lesson < results().lessons_learnt()                ? INT64_MAX
-                   : lesson == now.domain && learner_->is_in_domain() ? now.epoch * per_epoch + now.batch
-                                                                      : 0;
-    for (const Epoch& epoch : learner_->method().schedule(lesson)) {
+    train_count += tasks.domains[task].train.size();
+    test_count += tasks.domains[task].test.size();
+    int64_t done = task < results().tasks_learnt()                  ? INT64_MAX
+                   : task == now.domain && learner_->is_in_domain() ? now.epoch * per_epoch + now.batch
+                                                                    : 0;
+    for (const Epoch& epoch : learner_->method().schedule(task)) {
       const int64_t left = per_epoch - std::min(done, per_epoch);
       done -= per_epoch - left;
-      steps += left * learner_->method().updates_per_batch(lesson);
+      steps += left * learner_->method().updates_per_batch(task);
       work_ += static_cast<double>(per_epoch) * epoch.cost;
       work_left += static_cast<double>(left) * epoch.cost;
     }
   }
-  progress_ = {.domain_count = results().lesson_count(), .done = 1 - work_left / work_};
+  progress_ = {.domain_count = results().task_count(), .done = 1 - work_left / work_};
 
   std::vector<std::string> names;
   for (const int domain : history.latest_domains()) names.push_back(results().domains[domain]);
   const Architecture& network = learner_->method().evaluated().architecture();
-  observer_.plan(fmt::format("data:    {} classes in {}; {} training and {} test pictures of {}",
-                             lessons.classes.size(), fmt::join(names, ", "), train_count, test_count,
-                             to_string(lessons.size)));
+  observer_.plan(fmt::format("data:    {} classes in {}; {} training and {} test images of {}", tasks.classes.size(),
+                             fmt::join(names, ", "), train_count, test_count, to_string(tasks.size)));
   observer_.plan(fmt::format("method:  {}; {} epochs a domain in batches of {}, {} steps to take",
                              config_.describe_method(), config_.method.options->epochs,
                              config_.method.options->batch_size, steps));
@@ -197,49 +197,49 @@ void Course::announce() {
   observer_.plan("device:  " + results().device);
 }
 
-void Course::advance() {
+void Trainer::advance() {
   Learner& learner = *learner_;
-  const int lesson = results().lessons_learnt();
+  const int task = results().tasks_learnt();
   if (!learner.is_in_domain()) {
-    learner.begin_domain(lesson);
+    learner.begin_domain(task);
     learner.begin_epoch(0);
   }
-  for (const auto& watcher : watchers_) watcher->before_batch();
-  progress_.pictures += learner.advance();
-  for (const auto& watcher : watchers_) watcher->after_batch();
+  for (const auto& callback : callbacks_) callback->before_batch();
+  progress_.images += learner.advance();
+  for (const auto& callback : callbacks_) callback->after_batch();
 
-  progress_.domain = curriculum_.lessons().domains[lesson].name;
+  progress_.domain = scenario_.tasks().domains[task].name;
   progress_.stage = learner.epoch().stage;
-  progress_.domain_index = lesson;
+  progress_.domain_index = task;
   progress_.epoch_index = learner.position().epoch;
   progress_.epoch_count = static_cast<int>(learner.epoch_count());
   progress_.done += learner.epoch().cost / work_;
-  if (learner.position().batch < learner.batches_per_epoch(lesson)) return;
+  if (learner.position().batch < learner.batches_per_epoch(task)) return;
 
-  for (const auto& watcher : watchers_) watcher->epoch_done();
+  for (const auto& callback : callbacks_) callback->epoch_done();
   if (progress_.epoch_index + 1 < progress_.epoch_count) return learner.begin_epoch(progress_.epoch_index + 1);
   learner.end_domain();
-  curriculum_.history().results.add_row(curriculum_.score(learner));
-  for (const auto& watcher : watchers_) watcher->lesson_done();
+  scenario_.history().results.add_row(scenario_.score(learner));
+  for (const auto& callback : callbacks_) callback->task_done();
   update_seconds();
 }
 
-void Course::update_seconds() {
+void Trainer::update_seconds() {
   const Clock::time_point since = std::exchange(counted_until_, Clock::now());
-  curriculum_.history().results.seconds += std::chrono::duration<double>(counted_until_ - since).count();
+  scenario_.history().results.seconds += std::chrono::duration<double>(counted_until_ - since).count();
 }
 
-std::optional<Checkpoint> Course::checkpoint() {
-  for (const auto& watcher : watchers_) watcher->before_checkpoint();
+std::optional<Checkpoint> Trainer::checkpoint() {
+  for (const auto& callback : callbacks_) callback->before_checkpoint();
   std::optional<TensorFile> state = learner_->save();
   if (!state) return std::nullopt;
   update_seconds();
-  return Checkpoint{curriculum_.history(), std::move(*state), runtime_->device().timed_choices()};
+  return Checkpoint{scenario_.history(), std::move(*state), runtime_->device().timed_choices()};
 }
 
-TensorFile Course::model() {
-  const Dataset& lessons = curriculum_.lessons();
-  return model_of(learner_->method().evaluated(), {lessons.classes, lessons.size, config_.blueprint.normalize});
+TensorFile Trainer::model() {
+  const Dataset& tasks = scenario_.tasks();
+  return model_of(learner_->method().evaluated(), {tasks.classes, tasks.size, config_.model_config.normalize});
 }
 
 }  // namespace holdfast

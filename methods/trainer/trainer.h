@@ -1,7 +1,7 @@
 // A Learner's way through a run's domains, from its start or from a checkpoint. It writes no files; Run adds those.
 // The caller owns the loop, so several can share a GPU:
 //
-//   while (!course.results().is_finished()) course.advance();
+//   while (!trainer.results().is_finished()) trainer.advance();
 //
 // After an error it can only be destroyed.
 #pragma once
@@ -16,8 +16,8 @@ namespace holdfast {
 
 struct Progress {
   std::string_view domain, stage;
-  int domain_index, domain_count, epoch_index, epoch_count;  // the first two count lessons
-  int64_t pictures;                                          // new ones, since this Course began
+  int domain_index, domain_count, epoch_index, epoch_count;  // the first two count tasks
+  int64_t images;                                            // new ones, since this Trainer began
   double done;                                               // the share of the work on the latest data
 };
 
@@ -31,45 +31,45 @@ struct TrainObserver {
   std::function<void(const Results&)> domain_done = [](const Results&) {};
 };
 
-// Follows a Course, and changes nothing in it. A checkpoint falls only between one advance() and the next.
-class Watcher {
+// Follows a Trainer, and changes nothing in it. A checkpoint falls only between one advance() and the next.
+class Callback {
  public:
-  virtual ~Watcher() = default;
+  virtual ~Callback() = default;
   virtual void step_done(const StepRecord& /*record*/) {}  // see Learner::Observer
   virtual void before_batch() {}
   virtual void after_batch() {}
   virtual void epoch_done() {}
-  virtual void lesson_done() {}  // with its row in the results
+  virtual void task_done() {}  // with its row in the results
   virtual void before_checkpoint() {}
 };
 
-class Course {
+class Trainer {
  public:
-  struct Surroundings {
+  struct Environment {
     Loader load;
     TrainObserver observer;
     Registry registry = builtin_methods();
   };
 
-  static std::unique_ptr<Course> start(const Settings& settings, Surroundings surroundings);
+  static std::unique_ptr<Trainer> start(const Settings& settings, Environment environment);
   // Where an unfinished run stopped. `changes` are of kResumeOptions.
-  static std::unique_ptr<Course> resume(const Checkpoint& checkpoint, const Settings& changes,
-                                        Surroundings surroundings);
+  static std::unique_ptr<Trainer> resume(const Checkpoint& checkpoint, const Settings& changes,
+                                         Environment environment);
   // A finished run, with the domains of changes["data"] to come. `changes` are of kLearnOptions.
-  static std::unique_ptr<Course> extend(const Checkpoint& checkpoint, Settings changes, Surroundings surroundings);
+  static std::unique_ptr<Trainer> extend(const Checkpoint& checkpoint, Settings changes, Environment environment);
 
-  // Learns from one batch and, after a lesson's last, closes the lesson and scores every domain.
+  // Learns from one batch and, after a task's last, closes the task and scores every domain.
   void advance();
-  void add_watcher(std::unique_ptr<Watcher> watcher) { watchers_.push_back(std::move(watcher)); }
+  void add_callback(std::unique_ptr<Callback> callback) { callbacks_.push_back(std::move(callback)); }
 
-  const Results& results() { return curriculum_.history().results; }
+  const Results& results() { return scenario_.history().results; }
   const Progress& progress() const { return progress_; }
   // On each domain, as extend() found the network; otherwise empty.
   const std::vector<Score>& scores_before() const { return scores_before_; }
   const TrainOptions& options() const { return options_; }
   const TrainObserver& observer() const { return observer_; }
   Learner& learner() { return *learner_; }
-  Curriculum& curriculum() { return curriculum_; }
+  Scenario& scenario() { return scenario_; }
 
   // None for a method that does not list its state.
   std::optional<Checkpoint> checkpoint();
@@ -78,10 +78,10 @@ class Course {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Course(const Settings& settings, History history, Surroundings surroundings);
+  Trainer(const Settings& settings, History history, Environment environment);
 
   void open_device();
-  void make_learner(Blueprint blueprint);
+  void make_learner(ModelConfig model_config);
   void load(const Checkpoint& checkpoint);
   void announce();
   void update_seconds();
@@ -91,9 +91,9 @@ class Course {
   TrainOptions options_;
   LearnerConfig config_;
   std::optional<Runtime> runtime_;
-  Curriculum curriculum_;
+  Scenario scenario_;
   std::optional<Learner> learner_;
-  std::vector<std::unique_ptr<Watcher>> watchers_;
+  std::vector<std::unique_ptr<Callback>> callbacks_;
   std::vector<Score> scores_before_;
   Progress progress_{};
   double work_ = 0;  // on the latest data, in units of Epoch::cost

@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(TwoDomains, "classes are matched by name or by number, and new
   CHECK(holdfast_predictor_info(predictor_of(learner).get())->logit_count == 4);
 }
 
-TEST_CASE_FIXTURE(TwoDomains, "a domain is scored when its test pictures are given") {
+TEST_CASE_FIXTURE(TwoDomains, "a domain is scored when its test images are given") {
   holdfast_domain both[] = {second.domain, first.domain};
   both[0].test = both[1].train = {};
   REQUIRE_OK(holdfast_learn(learner.get(), both, 2, nullptr, nullptr, nullptr));
@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(TwoDomains, "a domain is scored when its test pictures are giv
   CHECK(!std::isnan(summary->accuracy[0]));
 }
 
-TEST_CASE_FIXTURE(TwoDomains, "a picture that was trained on is not scored") {
+TEST_CASE_FIXTURE(TwoDomains, "an image that was trained on is not scored") {
   holdfast_domain leaky = second.domain;
   leaky.test = first.domain.train;
   REQUIRE_OK(learn(learner, leaky));
@@ -184,13 +184,13 @@ TEST_CASE("a bad domain is refused, naming the fault") {
     spoil(tiny);
     return learn(learner, tiny.domain);
   };
-  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.labels[3] = 2; }), "d's training picture 3: its label is 2");
-  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.labels.back() = -1; }), "d's test picture 3: its label is -1");
+  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.labels[3] = 2; }), "d's training image 3: its label is 2");
+  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.labels.back() = -1; }), "d's test image 3: its label is -1");
   CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.train.labels = nullptr; }), "labels");
-  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.test.pictures = nullptr; }), "test pictures is null");
+  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.test.pictures = nullptr; }), "test images is null");
   CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.train.count = -1; }), "is -1");
   CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.train.count = INT64_MAX; }), "20000000");
-  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.train.count = 0; }), "no training pictures");
+  CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.train.count = 0; }), "no training images");
   CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.name = nullptr; }), "name is null");
   CHECK_REFUSED(spoilt([](TinyDomain& d) { d.domain.classes = nullptr; }), "class_count of 2");
   CHECK_REFUSED(spoilt([](TinyDomain& d) { d.classes[1] = "a"; }), "twice");

@@ -18,9 +18,9 @@ std::vector<float> learn_two_domains(From first, From second) {
   REQUIRE_OK(holdfast_learner_create(options, &created));
   const LearnerHandle learner(created, holdfast_learner_destroy);
   const TinyDomain day("day", 1), night("night", 2);
-  for (const auto& lesson : {std::pair{&day, first}, {&night, second}}) {
-    const auto call = [&] { CHECK(learn(learner, lesson.first->domain) == HOLDFAST_OK); };
-    if (lesson.second == From::outside) {
+  for (const auto& task : {std::pair{&day, first}, {&night, second}}) {
+    const auto call = [&] { CHECK(learn(learner, task.first->domain) == HOLDFAST_OK); };
+    if (task.second == From::outside) {
       call();
     } else {
 #pragma omp parallel num_threads(2)

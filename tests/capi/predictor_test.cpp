@@ -96,14 +96,14 @@ TEST_CASE_FIXTURE(Trained, "threads share a predictor, and each has its own erro
   }
 }
 
-TEST_CASE_FIXTURE(Trained, "a bad picture is refused, naming the fault") {
+TEST_CASE_FIXTURE(Trained, "a bad image is refused, naming the fault") {
   holdfast_guess guesses[2];
   const auto predict = [&](const holdfast_picture& bad) {
     const holdfast_picture pictures[] = {tiny.pictures[0], bad};
     return holdfast_predict(predictor.get(), pictures, 2, guesses, nullptr);
   };
   const void* data = tiny.pixels.data();
-  CHECK_REFUSED(predict({HOLDFAST_RGB, nullptr, 0, 8, 8}), "picture 1: its data is null");
+  CHECK_REFUSED(predict({HOLDFAST_RGB, nullptr, 0, 8, 8}), "image 1: its data is null");
   CHECK_REFUSED(predict({0, data, 0, 8, 8}), "format is 0");
   CHECK_REFUSED(predict({HOLDFAST_RGB, data, 0, 8, -8}), "8x-8");
   CHECK_REFUSED(predict({HOLDFAST_RGB, data, 0, INT32_MAX, INT32_MAX}), "over the limit");
@@ -111,9 +111,9 @@ TEST_CASE_FIXTURE(Trained, "a bad picture is refused, naming the fault") {
   CHECK_REFUSED(predict({HOLDFAST_RGB, data, 0, 8, 8, INT64_MIN}), "row_stride");
   CHECK_REFUSED(predict({HOLDFAST_BGR, data, 0, 8, 8, 0, 2}), "pixel_stride is 2");
   CHECK_REFUSED(predict({HOLDFAST_ENCODED, data, 0}), "0 bytes");
-  CHECK_FAILS(predict(encoded("<html>")), HOLDFAST_BAD_DATA, "picture 1: not a picture");
+  CHECK_FAILS(predict(encoded("<html>")), HOLDFAST_BAD_DATA, "image 1: not an image");
   CHECK_REFUSED(holdfast_predict(nullptr, tiny.pictures.data(), 1, guesses, nullptr), "predictor is null");
-  CHECK_REFUSED(holdfast_predict(predictor.get(), nullptr, 1, guesses, nullptr), "pictures is null");
+  CHECK_REFUSED(holdfast_predict(predictor.get(), nullptr, 1, guesses, nullptr), "images is null");
   CHECK_REFUSED(holdfast_predict(predictor.get(), tiny.pictures.data(), 1, nullptr, nullptr), "both null");
   CHECK(predict(tiny.pictures[1]) == HOLDFAST_OK);
 }

@@ -87,7 +87,7 @@ TEST_CASE("a capture that leaves a stream unjoined is refused, and the device go
 }
 
 TEST_CASE("whole runs give the same bits with side streams as without") {
-  const Dataset data = numbered_pictures({6, 6}, 9);
+  const Dataset data = numbered_images({6, 6}, 9);
   const Settings settings{
       {"method", "darepp"}, {"variant", "published"}, {"epochs", "1"},      {"batch-size", "3"},
       {"width", "4"},       {"momentum", "0.9"},      {"buffer-size", "5"}, {"replay-batch-size", "2"},

@@ -11,12 +11,12 @@ namespace {
 
 using namespace std::string_literals;
 
-std::string user_picture(const std::string& name) { return read_file(tests_folder() / "user-files/images" / name); }
+std::string user_image(const std::string& name) { return read_file(tests_folder() / "user-files/images" / name); }
 
 std::vector<int> reds_of(std::string_view bytes) {
-  const Picture picture = decode_picture(bytes);
-  std::vector<int> reds(picture.area());
-  for (size_t i = 0; i < reds.size(); ++i) reds[i] = picture.pixels.get()[4 * i];
+  const Image image = decode_image(bytes);
+  std::vector<int> reds(image.area());
+  for (size_t i = 0; i < reds.size(); ++i) reds[i] = image.pixels.get()[4 * i];
   return reds;
 }
 
@@ -25,22 +25,22 @@ TEST_CASE("every kind of PNM is scaled by its own range") {
   CHECK(reds_of("P4 2 2 \x80\x40") == std::vector{0, 255, 255, 0});
   CHECK(reds_of("P3 2 1 #c\r10 1 0 0 10 0 0") == std::vector{26, 255});
   CHECK(reds_of("P5 2 1 1023\n\x02\x00\x03\xFF"s) == std::vector{128, 255});
-  CHECK_ERROR(decode_picture("P5 1 1 100\n\xFF"), "over its maximum");
+  CHECK_ERROR(decode_image("P5 1 1 100\n\xFF"), "over its maximum");
 }
 
 TEST_CASE("the spare byte of a 32-bit BMP is not alpha") {
-  const std::string plain = user_picture("bmp_32_unused_alpha.bmp");
+  const std::string plain = user_image("bmp_32_unused_alpha.bmp");
   std::string littered = plain;
   littered.back() = 7;
   CHECK(reds_of(littered) == reds_of(plain));
 }
 
-TEST_CASE("a picture cut at any point is refused, or is still whole") {
+TEST_CASE("an image cut at any point is refused, or is still whole") {
   for (const char* name :
        {"jpeg_baseline_420.jpg", "jpeg_progressive.jpg", "jpeg_restart_markers.jpg", "png_rgb.png", "bmp_24.bmp",
         "bmp_palette.bmp", "gif_still.gif", "ppm_16bit.ppm", "webp_lossy.webp", "tiff_lzw.tif", "tiff_gray16.tiff"}) {
     CAPTURE(name);
-    const std::string whole = user_picture(name);
+    const std::string whole = user_image(name);
     for (size_t size = 0; size < whole.size(); size += whole.size() - size < 64 ? 1 : 13) {
       CAPTURE(size);
       std::vector<int> reds;
@@ -50,38 +50,38 @@ TEST_CASE("a picture cut at any point is refused, or is still whole") {
   }
 }
 
-TEST_CASE("a picture past the limits is refused from its header") {
-  std::string jpeg = user_picture("jpeg_baseline_420.jpg");
+TEST_CASE("an image past the limits is refused from its header") {
+  std::string jpeg = user_image("jpeg_baseline_420.jpg");
   jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "````");
-  CHECK_ERROR(decode_picture(jpeg), "24672x24672 is over the limit");
+  CHECK_ERROR(decode_image(jpeg), "24672x24672 is over the limit");
   jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "0000");  // 12336x12336
-  CHECK_ERROR(decode_picture(jpeg), "unreadable JPEG");
-  CHECK_ERROR(decode_picture("P6 4294967295 4294967295 255\n"), "over the limit");
-  CHECK_ERROR(decode_picture("P6 15000 15000 255\n"), "cut short");
-  CHECK_ERROR(decode_picture("P6 0 1 255\n"), "0x1");
+  CHECK_ERROR(decode_image(jpeg), "unreadable JPEG");
+  CHECK_ERROR(decode_image("P6 4294967295 4294967295 255\n"), "over the limit");
+  CHECK_ERROR(decode_image("P6 15000 15000 255\n"), "cut short");
+  CHECK_ERROR(decode_image("P6 0 1 255\n"), "0x1");
 
   const ScratchFolder folder;
   write_file(folder / "huge.png", "");
   std::filesystem::resize_file(folder / "huge.png", limits::kFileBytes + 1);
-  CHECK_ERROR(read_picture(folder / "huge.png"), "huge.png holds 1.0 GB, over the limit");
+  CHECK_ERROR(read_image(folder / "huge.png"), "huge.png holds 1.0 GB, over the limit");
 }
 
 TEST_CASE("a JPEG with damaged tables or a hole in its data is refused") {
-  const std::string whole = user_picture("jpeg_baseline_420.jpg");
-  CHECK_ERROR(decode_picture(std::string(whole).replace(whole.find("\xFF\xC4") + 5, 16, 16, 'x')), "Huffman table");
-  CHECK_ERROR(decode_picture(std::string(whole).erase(whole.size() - 102, 100)), "Corrupt JPEG data");
+  const std::string whole = user_image("jpeg_baseline_420.jpg");
+  CHECK_ERROR(decode_image(std::string(whole).replace(whole.find("\xFF\xC4") + 5, 16, 16, 'x')), "Huffman table");
+  CHECK_ERROR(decode_image(std::string(whole).erase(whole.size() - 102, 100)), "Corrupt JPEG data");
 
-  std::string scans = user_picture("jpeg_progressive.jpg");
+  std::string scans = user_image("jpeg_progressive.jpg");
   const size_t first_scan = scans.find("\xFF\xDA");
-  CHECK_ERROR(decode_picture(scans.erase(first_scan, scans.find("\xFF\xC4", first_scan) - first_scan)), "progression");
+  CHECK_ERROR(decode_image(scans.erase(first_scan, scans.find("\xFF\xC4", first_scan) - first_scan)), "progression");
 }
 
-// All of a picture that the network could see; empty if it is refused.
+// All of an image that the network could see; empty if it is refused.
 std::string outcome_of(std::string_view bytes) {
   std::string seen;
   error_of([&] {
-    const Picture picture = decode_picture(bytes);
-    seen = std::to_string(picture.orientation).append(picture.row(0), picture.row(picture.size.height));
+    const Image image = decode_image(bytes);
+    seen = std::to_string(image.orientation).append(image.row(0), image.row(image.size.height));
   });
   return seen;
 }
@@ -118,7 +118,7 @@ std::string png_rows() {
 TEST_CASE("a PNG with a flipped bit is refused, or has the same pixels") {
   for (const char* name : {"png_palette_transparent.png", "png_exif_6.png", "png_interlaced.png"}) {
     CAPTURE(name);
-    check_flips(user_picture(name), std::identity());
+    check_flips(user_image(name), std::identity());
   }
   // Damage from before the chunk got its CRC.
   check_flips(zlib_stream(png_rows()), [](const std::string& stream) { return png_file(chunk("IDAT", stream)); });
@@ -131,7 +131,7 @@ TEST_CASE("a PNG loads in spite of a damaged comment, surplus rows, or how its d
   CHECK(outcome_of(png_file(with_flipped_bit(chunk("tEXt", "Comment"), 80) + data)) == whole);
   CHECK(outcome_of(png_file(chunk("IDAT", zlib_stream(rows + rows) + "more")) + "after the end") == whole);
   CHECK(outcome_of(png_file(chunk("IDAT", stream.substr(0, 1)) + chunk("IDAT", stream.substr(1)))) == whole);
-  CHECK_ERROR(decode_picture(png_file(with_flipped_bit(data, 80))), "damaged: a checksum");
+  CHECK_ERROR(decode_image(png_file(with_flipped_bit(data, 80))), "damaged: a checksum");
 }
 
 // 16x16, in gray, as one strip.
@@ -149,7 +149,7 @@ TEST_CASE("a TIFF whose compressed data is damaged is refused" *
   constexpr uint16_t kDeflate = 8, kPackBits = 32773;
   check_flips(zlib_stream(speckles(256)), [](const std::string& strip) { return tiff_file(kDeflate, strip); });
   CHECK(reds_of(tiff_file(kPackBits, "\x81\1\x81\1")) == std::vector(256, 1));
-  CHECK_ERROR(decode_picture(tiff_file(kPackBits, "\x81\1\x82\1\x81\1")), "Discarding");
+  CHECK_ERROR(decode_image(tiff_file(kPackBits, "\x81\1\x82\1\x81\1")), "Discarding");
 }
 
 void mutate(std::string& bytes, Random& random) {

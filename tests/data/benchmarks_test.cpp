@@ -47,7 +47,7 @@ void add_mnist(const std::filesystem::path& folder) {
 }
 
 std::string pixels_of(const Dataset& dataset, int64_t row) {
-  return {reinterpret_cast<const char*>(dataset.picture(row)), static_cast<size_t>(dataset.size.bytes())};
+  return {reinterpret_cast<const char*>(dataset.image(row)), static_cast<size_t>(dataset.size.bytes())};
 }
 
 TEST_CASE_FIXTURE(Fixture, "digits mixes the publishers' files with folders, in the benchmark's order") {
@@ -88,13 +88,13 @@ TEST_CASE_FIXTURE(Fixture, "a faulty idx file is refused by name, and an oversiz
     write_gzipped(root / "pictures", bytes);
     return read_idx_pair(root / "pictures", root / "labels");
   };
-  CHECK_ERROR(read(idx_file({2, 1, 1}, "a")), "pictures is cut short");
+  CHECK_ERROR(read(idx_file({2, 1, 1}, "a")), "images is cut short");
   CHECK_ERROR(read(idx_file({2, 1, 1}, "abc")), "longer than its header says");
   CHECK_ERROR(read(idx_file({1, 1, 1}, "a")), "holds 2 labels, but");
   CHECK_ERROR(read(idx_file({2, 0, 1}, "")), "empty array");
   CHECK_ERROR(read(idx_file({2, 30'000, 30'000}, "")), "announces 1800000000 values");
   CHECK_ERROR(read(idx_file({2, UINT32_MAX, UINT32_MAX}, "")), "over the limit of 4.0 GB");
-  CHECK_ERROR(read(idx_file({UINT32_MAX, 1, 1}, "")), "over the limit of 20000000 pictures");
+  CHECK_ERROR(read(idx_file({UINT32_MAX, 1, 1}, "")), "over the limit of 20000000 images");
 
   REQUIRE(read(idx_file({2, 1, 1}, "ab")).labels == std::vector{0, 1});
   std::filesystem::resize_file(root / "pictures", std::filesystem::file_size(root / "pictures") - 5);
@@ -123,7 +123,7 @@ TEST_CASE_FIXTURE(Fixture, "SVHN's arrays are column-major, and its label 10 is 
   const auto read_compressed = [&](const std::string& x) {
     const std::string element = mat_element(15, x).substr(0, 8 + x.size());  // which has no padding
     const LabelledArray array = read(whole.substr(0, 128) + element + mat_variable("y", 6, {1, 1}, "\1"));
-    return std::string(array.pictures.first, array.pictures.first + pixels.size());
+    return std::string(array.images.first, array.images.first + pixels.size());
   };
   CHECK(read_compressed(stream) == pixels);
   for (size_t bit = 8 * (stream.size() - 60); bit < 8 * stream.size(); bit += 3) {
@@ -142,7 +142,7 @@ TEST_CASE_FIXTURE(Fixture, "PACS is read from its train and crossval lists, or f
   for (const std::string& domain : domains)
     add({"Raw images/kfold/" + domain + "/dog", "Raw images/kfold/" + domain + "/house"}, 2);
   CHECK(summary().starts_with("sketch: dog house / dog house; cartoon: "));
-  CHECK_MENTIONS(told, "has 2 classes, but pictures has 7");
+  CHECK_MENTIONS(told, "has 2 classes, but images has 7");
 
   for (const std::string& domain : domains) {
     const auto list = [&](const char* split) { return root / fmt::format("splits/{}_{}_kfold.txt", domain, split); };
@@ -173,13 +173,13 @@ TEST_CASE_FIXTURE(Fixture, "DN4IL's lists find DomainNet beside them, or at the 
 
 TEST_CASE_FIXTURE(Fixture, "STL-10's classes are dealt to four domains, each with its effect") {
   constexpr size_t kArea = 96 * 96;
-  std::string picture = std::string(kArea, 100) + std::string(kArea, 50) + std::string(kArea, 20), pictures;
-  picture[96] = 0;  // the red of the top row's second pixel
-  for (int i = 0; i < 5; ++i) pictures += picture;
+  std::string image = std::string(kArea, 100) + std::string(kArea, 50) + std::string(kArea, 20), images;
+  image[96] = 0;  // the red of the top row's second pixel
+  for (int i = 0; i < 5; ++i) images += image;
   write_file(root / "stl10_binary/class_names.txt", "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\n");
   for (const std::string split : {"train", "test"}) {
-    if (split == "test") std::replace(pictures.begin(), pictures.end(), char{20}, char{90});
-    write_file(root / "stl10_binary" / (split + "_X.bin"), pictures);
+    if (split == "test") std::replace(images.begin(), images.end(), char{20}, char{90});
+    write_file(root / "stl10_binary" / (split + "_X.bin"), images);
     write_file(root / "stl10_binary" / (split + "_y.bin"), "\1\1\12\1\1");
   }
   request.benchmark = "processing";
@@ -203,7 +203,7 @@ TEST_CASE_FIXTURE(Fixture, "STL-10's classes are dealt to four domains, each wit
 
 TEST_CASE("sharpness moves a pixel away from its smoothed self, and keeps the border") {
   const uint8_t levels[] = {10, 10, 10, 10, 23, 10, 10, 10, 10};
-  const Picture sharp = kEffects[2].apply(Picture::from_rgb(levels, {3, 3}, {3, 1, 0}));
+  const Image sharp = kEffects[2].apply(Image::from_rgb(levels, {3, 3}, {3, 1, 0}));
   CHECK(sharp.row(1)[4] == 15 + 5 * (23 - 15));
   CHECK(sharp.row(1)[0] == 10);
 }

@@ -20,7 +20,7 @@ inline void write_file(const std::filesystem::path& file, std::string_view bytes
 }
 
 // A PPM whose red and green spell `mark`.
-inline std::string marked_picture(int mark, ImageSize size = {2, 2}) {
+inline std::string marked_image(int mark, ImageSize size = {2, 2}) {
   std::string bytes = fmt::format("P6 {} {} 255\n", size.width, size.height);
   for (int i = 0; i < size.width * size.height; ++i)
     bytes += {static_cast<char>(mark), static_cast<char>(mark >> 8), 0};
@@ -28,7 +28,7 @@ inline std::string marked_picture(int mark, ImageSize size = {2, 2}) {
 }
 
 inline int mark_of(const Dataset& dataset, int64_t row) {
-  return std::to_integer<int>(dataset.picture(row)[0]) | std::to_integer<int>(dataset.picture(row)[1]) << 8;
+  return std::to_integer<int>(dataset.image(row)[0]) | std::to_integer<int>(dataset.image(row)[1]) << 8;
 }
 
 inline std::string npy_file(std::string_view type, std::string_view shape, std::string_view data,
@@ -82,8 +82,7 @@ struct Fixture {
   // Writes 0.ppm, 1.ppm, ... into each folder, with marks that count on.
   void add(const std::vector<std::string>& folders, int count = 1, ImageSize size = {2, 2}) {
     for (const std::string& folder : folders) {
-      for (int i = 0; i < count; ++i)
-        write_file(root / folder / fmt::format("{}.ppm", i), marked_picture(marks++, size));
+      for (int i = 0; i < count; ++i) write_file(root / folder / fmt::format("{}.ppm", i), marked_image(marks++, size));
     }
   }
 
@@ -94,7 +93,7 @@ struct Fixture {
   Dataset load() { return load_dataset(request, observer()); }
   Inspection inspect() { return inspect_dataset(request, observer()); }
 
-  // "day: cat dog / cat; night: ...": the classes of the training pictures, then of the test pictures.
+  // "day: cat dog / cat; night: ...": the classes of the training images, then of the test images.
   std::string summary() {
     const Dataset dataset = load();
     std::string text;

@@ -7,12 +7,12 @@
 
 namespace holdfast::testing {
 
-enum class Parser { list, manifest, picture_array, label_array, pnm, exif, picture_idx, label_idx };
+enum class Parser { list, manifest, image_array, label_array, pnm, exif, image_idx, label_idx };
 constexpr int kParsers = 8;
 
 class FuzzTarget {
  public:
-  FuzzTarget() { write_file(folder_ / "p/0.ppm", marked_picture(0)); }
+  FuzzTarget() { write_file(folder_ / "p/0.ppm", marked_image(0)); }
 
   // Input that each parser accepts.
   static std::string seed(Parser parser) {
@@ -22,7 +22,7 @@ class FuzzTarget {
         return "\uFEFFp/0.ppm 0\r\n\n\"q\\a b.ppm\"\t12\n# note\n";
       case Parser::manifest:
         return "title\nPath;label;domain;split;notes\r\np/0.ppm;1.0;a;train;\"x\"\"\n;\"\n\n \"p/1.ppm\" ;2;b;test\n";
-      case Parser::picture_array:
+      case Parser::image_array:
         return npy_file("|u1", "2, 1, 2, 3", "abcdefghijkl");
       case Parser::label_array:
         return npy_file("<i2", "2,", "\1\0\1\0"s);
@@ -30,7 +30,7 @@ class FuzzTarget {
         return "P5 # note\n2 2 4095\n\1\2\3\4\5\6\7\10";
       case Parser::exif:
         return "\xFF\xD8\xFF\xE1\0\"Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
-      case Parser::picture_idx:
+      case Parser::image_idx:
         return idx_file({2, 2, 3}, "abcdefghijkl");
       case Parser::label_idx:
         return idx_file({2}, "\1\1");
@@ -53,18 +53,18 @@ class FuzzTarget {
         return lists("a_train.txt", bytes);
       case Parser::manifest:
         return lists("table.csv", bytes);
-      case Parser::picture_array:
+      case Parser::image_array:
         return loads(bytes, seed(Parser::label_array));
       case Parser::label_array:
-        return loads(seed(Parser::picture_array), bytes);
+        return loads(seed(Parser::image_array), bytes);
       case Parser::pnm:
-        return bytes.starts_with('P') && decode_picture(bytes).area() > 0;
+        return bytes.starts_with('P') && decode_image(bytes).area() > 0;
       case Parser::exif:
         return exif_orientation(bytes) > 1;
-      case Parser::picture_idx:
+      case Parser::image_idx:
         return loads_idx(bytes, seed(Parser::label_idx));
       case Parser::label_idx:
-        return loads_idx(seed(Parser::picture_idx), bytes);
+        return loads_idx(seed(Parser::image_idx), bytes);
     }
     return false;
   }
@@ -85,14 +85,14 @@ class FuzzTarget {
     return !listing.samples.empty() && findings.errors().empty();
   }
 
-  bool loads(std::string_view pictures, std::string_view labels) const {
-    put("arrays/a.npy", pictures);
+  bool loads(std::string_view images, std::string_view labels) const {
+    put("arrays/a.npy", images);
     put("arrays/a_labels.npy", labels);
     return load_dataset({.source = folder_ / "arrays", .cache = false}).rows() > 0;
   }
 
-  bool loads_idx(std::string_view pictures, std::string_view labels) const {
-    put("idx/train-images-idx3-ubyte", pictures);
+  bool loads_idx(std::string_view images, std::string_view labels) const {
+    put("idx/train-images-idx3-ubyte", images);
     put("idx/train-labels-idx1-ubyte", labels);
     return load_dataset({.source = folder_ / "idx", .validation = 0.5, .cache = false}).rows() > 0;
   }

@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(Fixture, "whatever is left out is mentioned") {
 TEST_CASE_FIXTURE(Fixture, "folders that cannot be a data set are refused") {
   CHECK_ERROR(load(), "cannot read --data " + root.string());
   add({"."});
-  CHECK_ERROR(load(), "found no labelled pictures");
+  CHECK_ERROR(load(), "found no labelled images");
   add({"caf\xE9"}, 2);
   CHECK_ERROR(load(), "is not in UTF-8");
   std::string deep;
@@ -163,7 +163,7 @@ TEST_CASE_FIXTURE(TextFixture, "lists") {
 }
 
 TEST_CASE_FIXTURE(Fixture, "arrays are read in any order of axes and bytes") {
-  // Two pictures of 2x1 pixels.
+  // Two images of 2x1 pixels.
   const std::string expected = "abcdefghijkl";
   write_file(root / "day_labels.npy", npy_file(">i2", "2, 1", "\0\2\0\2"s));
   const auto pixels_of = [&](const std::string& array) {
@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(Fixture, "arrays are read in any order of axes and bytes") {
     const Dataset dataset = load();
     CHECK(dataset.size == ImageSize{2, 1});
     CHECK(dataset.labels == std::vector{2, 2});
-    return std::string(reinterpret_cast<const char*>(dataset.picture(0)), expected.size());
+    return std::string(reinterpret_cast<const char*>(dataset.image(0)), expected.size());
   };
   CHECK(pixels_of(npy_file("|u1", "2, 1, 2, 3", expected)) == expected);
   CHECK(pixels_of(npy_file("|u1", "2L, 3L, 1L, 2L", "adbecfgjhkil")) == expected);
@@ -211,7 +211,7 @@ TEST_CASE_FIXTURE(Fixture, "CIFAR-100 becomes five domains of twenty classes") {
     CHECK(dataset.domains[index].test.size() == 20);
     for (const int32_t row : dataset.domains[index].train) {
       CHECK(mark_of(dataset, row) == first_fine + dataset.labels[row]);
-      CHECK(dataset.picture(row)[8 * 4 * 3 - 1] == std::byte{200});
+      CHECK(dataset.image(row)[8 * 4 * 3 - 1] == std::byte{200});
     }
   }
   write_file(root / "test.bin", records.substr(1));

@@ -24,11 +24,10 @@ std::set<int> marks_of(const Dataset& dataset, const std::vector<int32_t>& rows)
 std::set<int> test_marks(const Dataset& dataset) { return marks_of(dataset, dataset.domains.back().test); }
 
 std::string_view pixels_of(const Dataset& dataset) {
-  return {reinterpret_cast<const char*>(dataset.picture(0)),
-          static_cast<size_t>(dataset.rows() * dataset.size.bytes())};
+  return {reinterpret_cast<const char*>(dataset.image(0)), static_cast<size_t>(dataset.rows() * dataset.size.bytes())};
 }
 
-TEST_CASE_FIXTURE(Fixture, "held-back pictures depend on their content alone, or follow file order") {
+TEST_CASE_FIXTURE(Fixture, "held-back images depend on their content alone, or follow file order") {
   add({"b/cat", "b/dog"}, 20);
   const std::set<int> held = test_marks(load());
   CHECK(held.size() == 8);
@@ -42,11 +41,11 @@ TEST_CASE_FIXTURE(Fixture, "held-back pictures depend on their content alone, or
   CHECK(test_marks(load()) == std::set{18, 19, 38, 39});
 }
 
-TEST_CASE_FIXTURE(Fixture, "copies of a picture are on one side, in any format, class or domain") {
+TEST_CASE_FIXTURE(Fixture, "copies of an image are on one side, in any format, class or domain") {
   add({"a/cat", "a/dog"}, 10);
   for (int mark = 0; mark < 20; ++mark) {
-    write_file(root / fmt::format("a/cat/copy{}.ppm", mark), marked_picture(mark, {4, 4}));
-    write_file(root / fmt::format("b/dog/{}.ppm", mark), marked_picture(mark));
+    write_file(root / fmt::format("a/cat/copy{}.ppm", mark), marked_image(mark, {4, 4}));
+    write_file(root / fmt::format("b/dog/{}.ppm", mark), marked_image(mark));
   }
   request.image_size = {2, 2};
   for (const HoldBack choice : {HoldBack::random, HoldBack::order}) {
@@ -68,7 +67,7 @@ TEST_CASE_FIXTURE(Fixture, "a file that is listed twice is on one side") {
   CHECK((dataset.domains[0].test.size() == 2 && test_marks(dataset).size() == 1));
 }
 
-TEST_CASE_FIXTURE(Fixture, "where the files put a picture on both sides, the first domain and training decide") {
+TEST_CASE_FIXTURE(Fixture, "where the files put an image on both sides, the first domain and training decide") {
   add({"a/train/cat", "a/test/cat", "b/train/cat", "b/test/cat"}, 2);
   fs::copy(root / "a/train/cat/0.ppm", root / "a/test/cat/copy.ppm");
   fs::copy(root / "a/test/cat/0.ppm", root / "b/train/cat/copy.ppm");
@@ -87,7 +86,7 @@ TEST_CASE_FIXTURE(Fixture, "where the files put a picture on both sides, the fir
   CHECK_MENTIONS(told, "b cannot be scored");
 }
 
-TEST_CASE_FIXTURE(Fixture, "validation scores on training pictures and reads no test file") {
+TEST_CASE_FIXTURE(Fixture, "validation scores on training images and reads no test file") {
   add({"a/train/cat"}, 10);
   write_file(root / "a/test/cat/0.png", "damaged");
   request.validation = 0.3;
@@ -108,7 +107,7 @@ TEST_CASE_FIXTURE(Fixture, "validation opens no test list or array") {
   CHECK(summary() == "B: 1 1 1 / 1");
 }
 
-TEST_CASE_FIXTURE(Fixture, "validation leaves out the pictures that a plain run holds back") {
+TEST_CASE_FIXTURE(Fixture, "validation leaves out the images that a plain run holds back") {
   add({"train/cat"}, 20);
   const std::set<int> tested = test_marks(load());
   request.validation = 0.25;
@@ -139,7 +138,7 @@ TEST_CASE_FIXTURE(Fixture, "an earlier run's classes keep their indices, and a n
   CHECK(summary() == "set: ant / ant");
 }
 
-TEST_CASE("the size is the pictures' common one, shrunk to fit") {
+TEST_CASE("the size is the images' common one, shrunk to fit") {
   const auto size_for = [](ImageSize first, ImageSize second) {
     Fixture set;
     set.add({"a/cat"}, 3, first);
@@ -165,8 +164,8 @@ TEST_CASE_FIXTURE(Fixture, "every problem is reported at once") {
   }
   const std::string pair = fmt::format("{0}/a/train/cat/1.ppm and {0}/b/test/dog/copy.ppm", root.string());
   for (const std::string& part :
-       Names{"a has no test pictures of dog", "b has no training pictures of dog",
-             "b has fewer than 5 training pictures of cat", "train and test: " + pair, "two classes: " + pair}) {
+       Names{"a has no test images of dog", "b has no training images of dog",
+             "b has fewer than 5 training images of cat", "train and test: " + pair, "two classes: " + pair}) {
     CHECK_MENTIONS(told, part);
   }
   CHECK(told.find("a has fewer") == std::string::npos);
@@ -204,9 +203,9 @@ TEST_CASE("the demo is the same on any number of threads, and drawn anew at any 
   for (int i = 0; i < 16 * 16; ++i) {
     int sum = 0;
     for (const int offset : {0, 1, 32, 33}) {
-      sum += std::to_integer<int>(large.picture(large_row)[3 * (i / 16 * 64 + i % 16 * 2 + offset)]);
+      sum += std::to_integer<int>(large.image(large_row)[3 * (i / 16 * 64 + i % 16 * 2 + offset)]);
     }
-    difference += std::abs(sum / 4.0 - std::to_integer<int>(one.picture(small_row)[3 * i])) / (16 * 16);
+    difference += std::abs(sum / 4.0 - std::to_integer<int>(one.image(small_row)[3 * i])) / (16 * 16);
   }
   CHECK(difference < 8);  // the grain's amplitude
 }
@@ -216,12 +215,12 @@ struct CacheFixture : Fixture {
     setenv("HOLDFAST_CACHE", cache.parent_path().c_str(), 1);
     request.cache = true;
     add({"cat", "dog"}, 5);
-    settle();
+    resolve_defaults();
   }
   ~CacheFixture() { setenv("HOLDFAST_CACHE", before.c_str(), 1); }
 
   // Files written a moment ago are not trusted.
-  static void settle() { std::this_thread::sleep_for(std::chrono::milliseconds(30)); }
+  static void resolve_defaults() { std::this_thread::sleep_for(std::chrono::milliseconds(30)); }
 
   bool decodes() {
     bool progressed = false;
@@ -255,9 +254,9 @@ TEST_CASE_FIXTURE(CacheFixture, "changed, added and removed files are noticed, a
   replace_file(cache_files()[0], {cached});
 
   const auto date = fs::last_write_time(root / "cat/1.ppm");
-  write_file(root / "cat/1.ppm", marked_picture(100));
+  write_file(root / "cat/1.ppm", marked_image(100));
   fs::last_write_time(root / "cat/1.ppm", date);
-  write_file(root / "cat/5.ppm", marked_picture(101));
+  write_file(root / "cat/5.ppm", marked_image(101));
   fs::remove(root / "cat/0.ppm");
   const Dataset second = load();
   std::vector<int> found(second.rows());
@@ -267,9 +266,9 @@ TEST_CASE_FIXTURE(CacheFixture, "changed, added and removed files are noticed, a
   CHECK(cache_files().size() == 1);
 }
 
-TEST_CASE_FIXTURE(CacheFixture, "a damaged picture is reported from the cache too") {
+TEST_CASE_FIXTURE(CacheFixture, "a damaged image is reported from the cache too") {
   write_file(root / "cat/cut.ppm", "P6 2 2 255\n");
-  settle();
+  resolve_defaults();
   CHECK_ERROR(load(), "cut.ppm");
   CHECK_ERROR(load(), "cut.ppm");
   request.skip_damaged = true;

@@ -21,12 +21,12 @@ constexpr ImageSize kSize{64, 64};
 struct SharedCache {
   DecodedRows write(uint8_t value, std::optional<Hold> hold = {}) const {
     CacheWriter writer(file, 3, kSize, hold);
-    std::fill(writer.rows().picture(0), writer.rows().picture(3), std::byte{value});
+    std::fill(writer.rows().image(0), writer.rows().image(3), std::byte{value});
     writer.commit();
     return writer.rows();
   }
   static int value_of(const DecodedRows& rows) {
-    return rows.records().size() == 3 ? std::to_integer<int>(rows.picture(3)[-1]) : -1;
+    return rows.records().size() == 3 ? std::to_integer<int>(rows.image(3)[-1]) : -1;
   }
   int64_t count_entries() const { return std::distance(fs::directory_iterator(scratch.path()), {}); }
   static void age(const fs::path& path, std::chrono::hours by) {
@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(SharedCache, "a lease in use is renewed") {
   const fs::path folder = lease.file().parent_path();
   const fs::file_time_type taken = fs::last_write_time(folder);
   age(folder, 2 * Lease::kTerm);
-  lease.keep_renewed(1ms);
+  lease.renew_periodically(1ms);
   for (int i = 0; i < 60'000 && fs::last_write_time(folder) < taken; ++i) std::this_thread::sleep_for(1ms);
   write(1);
   CHECK(fs::exists(folder));

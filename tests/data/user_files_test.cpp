@@ -25,7 +25,7 @@ struct Difference {
 Difference compare(const std::filesystem::path& file, const Json& reference) {
   const ImageSize size{reference["width"], reference["height"]};
   std::vector<std::byte> got(size.bytes());
-  load_picture(file, size, got.data());
+  load_image(file, size, got.data());
   const std::string ppm = read_file(user_file(reference["pixels"]));
   Difference difference;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -43,7 +43,7 @@ bool is_readable_here(const std::string& name) {
            (name.starts_with("tiff") && lacks("TIFF")));
 }
 
-TEST_CASE("pictures decode as the references say, or are refused by name") {
+TEST_CASE("images decode as the references say, or are refused by name") {
   const Json images = cases("images");
   REQUIRE(images.size() == 62);
   for (const Json& image : images) {
@@ -51,10 +51,10 @@ TEST_CASE("pictures decode as the references say, or are refused by name") {
     const std::string name = file.filename();
     CAPTURE(name);
     if (image["expect"] == "refuse" || !is_readable_here(name)) {
-      CHECK_ERROR(read_picture(file), name);
+      CHECK_ERROR(read_image(file), name);
       continue;
     }
-    CHECK(measure_picture(file) == ImageSize{image["decoded"]["width"], image["decoded"]["height"]});
+    CHECK(measure_image(file) == ImageSize{image["decoded"]["width"], image["decoded"]["height"]});
     for (const char* key : {"decoded", "resized"}) {
       if (!image.contains(key)) continue;
       const Difference difference = compare(file, image[key]);

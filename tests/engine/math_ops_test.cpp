@@ -11,8 +11,7 @@ namespace holdfast::testing {
 
 FP32_AND_BF16_TEST_CASE("the plain ops, and those on flat parameters, match their definitions and finite differences") {
   Runtime runtime = isolating_runtime();
-  for (const checks::OpCase& op : checks::plain_cases(dtype))
-    check_all(reference::compare_with_definition(runtime, op));
+  for (const checks::OpCase& op : checks::math_cases(dtype)) check_all(reference::compare_with_definition(runtime, op));
 }
 
 FP32_AND_BF16_TEST_CASE("put_rows copies exactly") {
@@ -57,7 +56,7 @@ BF16_TEST_CASE("the ops that are only for fp32 refuse bf16, and never misread it
     CHECK_ERROR(dot(a, b), refusal);
     CHECK_ERROR(add_product(a, one, b), refusal);
     CHECK_ERROR(penalize(a, b, wide, wide, 1), refusal);
-    CHECK_ERROR(blend(a, b, 0.5), refusal);
+    CHECK_ERROR(ema_update(a, b, 0.5), refusal);
   }
 }
 

@@ -95,7 +95,7 @@ class Page(unittest.TestCase):
         self.assertLessEqual({name, ODD_CLASS, "constructor", "Accuracy", "Domain being learnt"}, seen["texts"])
         self.assertRegex(
             seen["tips"][0],
-            rf"^constructor: [\d.]+ ± [\d.]+%\nafter learning {name}\n95% interval .*, on 8 test pictures$",
+            rf"^constructor: [\d.]+ ± [\d.]+%\nafter learning {name}\n95% interval .*, on 8 test images$",
         )
 
     def test_a_narrow_page_opens_with_the_answer(self):
@@ -105,12 +105,12 @@ class Page(unittest.TestCase):
         seen = self.read(500)
         self.assertEqual(
             seen["answer"],
-            "er ends highest, at 65.0% accuracy over 3 domains (95% interval 61.1 to 69.0, on 600 test pictures). "
+            "er ends highest, at 65.0% accuracy over 3 domains (95% interval 61.1 to 69.0, on 600 test images). "
             "A run with one seed says nothing of how much seeds differ.",
         )
         self.assertIn("sgd: Learning d1 lowered the earlier domain d0 from 90.0% to 30.0%.", seen["notes"])
         self.assertIn("40.0 pointsd0 fell from 90.0% to 20.0%, most of all while learning d1", seen["table"])
-        cell = "d1: 10.0%\nafter learning d0\n95% interval 6.6 to 14.9, on 200 test pictures"
+        cell = "d1: 10.0%\nafter learning d0\n95% interval 6.6 to 14.9, on 200 test images"
         self.assertEqual(seen["tips"], [cell, "d0: 90.0%\nafter learning d0"])
         self.assertEqual(
             list(seen["figures"]), ["scores", "accuracy-matrix", "through-training", "comparison", "loss", "settings"]

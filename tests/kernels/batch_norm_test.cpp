@@ -84,11 +84,11 @@ Runtime runtime_in_each_form() {
 std::vector<Values> all_results(Runtime& runtime, const Arrays& inputs, const Case& layout, Skip skip) {
   return evaluate(runtime, inputs, [&](const Tensors& in) {
     const Tensor y = cast(apply(in, layout, Statistics::batch, skip), DType::f32);
-    Gradients& gradients = y.step().gradients();
-    gradients.backward(sum(y * y), in);
+    Tape& tape = y.step().tape();
+    tape.backward(sum(y * y), in);
     Tensors results{y};
     for (size_t i = 0; i < in.size(); ++i) {
-      if (!inputs[i].constant) results.push_back(gradients.of(in[i]).dense());
+      if (!inputs[i].constant) results.push_back(tape.of(in[i]).dense());
     }
     return results;
   });

@@ -72,10 +72,10 @@ void check_folded(Runtime& runtime, const ConvolutionShape& shape) {
 
 FP32_AND_BF16_TEST_CASE("every element of a convolution and its two gradients matches the definition") {
   Runtime runtime = isolating_runtime();
-  const int pictures = runtime.device().info().image_channels;
+  const int images = runtime.device().info().image_channels;
   for (const ConvolutionShape& shape :
-       std::vector<ConvolutionShape>{{3, 9, 7, pictures, 16, 3, 1, dtype},  // the stems
-                                     {2, 13, 18, pictures, 32, 7, 2, dtype},
+       std::vector<ConvolutionShape>{{3, 9, 7, images, 16, 3, 1, dtype},  // the stems
+                                     {2, 13, 18, images, 32, 7, 2, dtype},
                                      {5, 6, 5, 16, 16, 3, 1, dtype},
                                      {1, 1, 1, 32, 48, 3, 1, dtype},
                                      {7, 4, 4, 80, 96, 3, 1, dtype},
@@ -92,7 +92,7 @@ FP32_AND_BF16_TEST_CASE("every element of a convolution and its two gradients ma
                                      {14, 16, 15, 16, 16, 3, 1, dtype},  // and with several blocks of tiles
 
                                      {3, 7, 8, 48, 80, 1, 2, dtype},
-                                     {5, 31, 32, pictures, 16, 3, 1, dtype},  // large enough for oneDNN
+                                     {5, 31, 32, images, 16, 3, 1, dtype},  // large enough for oneDNN
                                      {8, 17, 16, 16, 32, 3, 2, dtype},
                                      {4, 31, 32, 32, 64, 1, 2, dtype}}) {
     check_all_passes(runtime, shape);
@@ -117,10 +117,10 @@ TEST_CASE("on the CPU, Winograd gives every 3x3 layer of ResNet-18 as exactly as
 
 FP32_AND_BF16_TEST_CASE("a folded convolution matches the definition, with and without a skip and a ReLU") {
   Runtime runtime = isolating_runtime();
-  const int pictures = runtime.device().info().image_channels;
+  const int images = runtime.device().info().image_channels;
   for (const ConvolutionShape& shape :
-       std::vector<ConvolutionShape>{{3, 9, 7, pictures, 16, 3, 1, dtype},  // the stems
-                                     {2, 13, 18, pictures, 80, 7, 2, dtype},
+       std::vector<ConvolutionShape>{{3, 9, 7, images, 16, 3, 1, dtype},  // the stems
+                                     {2, 13, 18, images, 80, 7, 2, dtype},
                                      {1, 1, 1, 32, 48, 3, 1, dtype},  // small maps, whose padding is left out
                                      {13, 2, 2, 48, 144, 3, 1, dtype},
                                      {7, 2, 11, 16, 16, 3, 1, dtype},

@@ -33,7 +33,7 @@ struct Workload {
   int batch, side, width;
   bool imagenet_stem;
 };
-// DARE at 32 and 64 pixels, CLUE at 32 and 224, a reference run, and one picture through a narrow network.
+// DARE at 32 and 64 pixels, CLUE at 32 and 224, a reference run, and one image through a narrow network.
 constexpr Workload kWorkloads[] = {{96, 32, 64, false},  {96, 64, 64, false}, {328, 32, 64, true},
                                    {264, 224, 64, true}, {24, 16, 8, false},  {1, 37, 24, true}};
 

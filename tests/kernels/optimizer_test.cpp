@@ -49,7 +49,7 @@ TEST_CASE("a moving average moves by one minus its decay") {
   const Array old = Array::random({77}), fresh = Array::random({77});
   const Buffer average = old.upload(runtime.device()), values = fresh.upload(runtime.device());
   Step& step = runtime.executor().begin();
-  blend(step.tensor(average), step.tensor(values), 0.85);
+  ema_update(step.tensor(average), step.tensor(values), 0.85);
   runtime.executor().submit();
   Values want(77);
   for (int i = 0; i < 77; ++i) want[i] = 0.85 * old[i] + 0.15 * fresh[i];

@@ -43,10 +43,10 @@ TEST_CASE("reference runs: the baselines") {
 TEST_CASE("DUCA's shape filter gives the reference's very pixels") {
   const Dataset data = golden_data("tiny");
   Runtime runtime = isolating_runtime();
-  const PictureStore pictures(runtime.device(), data);
+  const ImageStore images(runtime.device(), data);
   const ShapeFilter shape(runtime.device(), data.size);
   const Values got = evaluate(runtime, {Array::random({1})}, [&](const Tensors& in) {
-    const Batch batch = pictures.batch(in[0].step(), std::array{data.domains[1].train[3], data.domains[0].train[0]});
+    const Batch batch = images.batch(in[0].step(), std::array{data.domains[1].train[3], data.domains[0].train[0]});
     return Tensors{
         ImagePipeline(data.size, Normalize::none, DType::f32).unaugmented(shape(batch, "shape")).slice({1, 2})};
   })[0];

@@ -15,8 +15,8 @@ inline Dataset golden_data(const std::string& name) {
   return load_dataset({.source = tests_folder() / "golden" / name, .cache = false});
 }
 
-// Pictures of one grey level each, which is their row; so a test can tell which one it holds.
-inline Dataset numbered_pictures(const std::vector<int>& domain_sizes, int side) {
+// Images of one grey level each, which is their row; so a test can tell which one it holds.
+inline Dataset numbered_images(const std::vector<int>& domain_sizes, int side) {
   const int rows = std::accumulate(domain_sizes.begin(), domain_sizes.end(), 0);
   Dataset data{.size = {side, side}, .classes = {"a", "b", "c"}};
   const auto pixels = allocate_host(rows * data.size.bytes(), {});
@@ -68,7 +68,7 @@ class Training {
     const auto notice = [this](const std::string& text) { notices += text + "\n"; };
     losses.reserve(1000);
     terms.reserve(1000);
-    learner.emplace(runtime, data, config.settle(data, notice), config.method,
+    learner.emplace(runtime, data, config.resolve_defaults(data, notice), config.method,
                     Learner::Observer{notice, [this](const StepRecord& record) { note(record); }});
   }
 

@@ -45,7 +45,7 @@ struct Faulty : Method {
 }  // namespace
 
 TEST_CASE("a run gives the same bits as graphs or op by op, resident or streamed, and other bits with another seed") {
-  const Dataset data = numbered_pictures({5, 5}, 9);
+  const Dataset data = numbered_images({5, 5}, 9);
   for (const Settings& settings : small_runs()) {
     INFO(name_of(settings));
     const Values first = outcome(data, settings);
@@ -57,7 +57,7 @@ TEST_CASE("a run gives the same bits as graphs or op by op, resident or streamed
 
 // oneDNN and the stand-in for CUDA allocate inside their own calls, so there only Programs can be counted.
 TEST_CASE("a steady step compiles and allocates nothing") {
-  const Dataset data = numbered_pictures({6, 42}, 9);
+  const Dataset data = numbered_images({6, 42}, 9);
   for (Settings settings : small_runs()) {
     INFO(name_of(settings));
     if (settings.contains("irs-sigma")) settings["sampling"] = "reservoir";
@@ -77,17 +77,17 @@ TEST_CASE("a steady step compiles and allocates nothing") {
   }
 }
 
-TEST_CASE("a pass of one picture is left out, with a notice, only where BatchNorm could not take it") {
+TEST_CASE("a pass of one image is left out, with a notice, only where BatchNorm could not take it") {
   for (const Settings& settings : small_runs()) {
     INFO(name_of(settings));
     const bool remembers = settings.contains("buffer-size");
-    const Dataset data = numbered_pictures({4, 4}, 8);
+    const Dataset data = numbered_images({4, 4}, 8);
     Training training(
         data, with(settings, remembers ? Settings{{"epochs", "1"}, {"buffer-size", "1"}} : Settings{{"epochs", "1"}}));
     CHECK(training.learn_all().learner->batches_per_epoch(1) == 1);
-    CHECK(training.notices.find("one picture is left out") != std::string::npos);
+    CHECK(training.notices.find("one image is left out") != std::string::npos);
   }
-  const Dataset larger = numbered_pictures({4}, 9);
+  const Dataset larger = numbered_images({4}, 9);
   Training training(larger, {{"epochs", "1"}, {"batch-size", "3"}, {"width", "4"}});
   CHECK(training.learn_all().losses.size() == 2);
   CHECK(training.notices.empty());
@@ -95,7 +95,7 @@ TEST_CASE("a pass of one picture is left out, with a notice, only where BatchNor
 
 TEST_CASE("a memory of none, one, less than a batch or more than the data works, with a last batch of one") {
   if (open_test_device()->info().is_gpu) return;  // which slots are used is the host's business
-  const Dataset data = numbered_pictures({4, 4}, 9);
+  const Dataset data = numbered_images({4, 4}, 9);
   for (const Settings& settings : small_runs()) {
     if (!settings.contains("buffer-size")) continue;
     for (const char* size : {"0", "1", "2", "100"}) {
@@ -110,16 +110,16 @@ TEST_CASE("a memory of none, one, less than a batch or more than the data works,
 }
 
 TEST_CASE("with no memory, and no teacher, CLUE is plain SGD") {
-  const Dataset data = numbered_pictures({5, 5}, 9);
+  const Dataset data = numbered_images({5, 5}, 9);
   const Settings common{{"epochs", "1"}, {"batch-size", "3"}, {"width", "4"}, {"lr", "0.01"}, {"momentum", "0.9"}};
   CHECK(outcome(data, with(common, {{"method", "clue"}, {"buffer-size", "0"}, {"lambda-net", "0"}})) ==
         outcome(data, with(common, {{"method", "sgd"}})));
 }
 
-// Every picture is the same, so every row has the same logits, and a loss depends only on the classes' shares.
+// Every image is the same, so every row has the same logits, and a loss depends only on the classes' shares.
 TEST_CASE("with balanced weights, uneven classes give the loss of even ones") {
   const auto first_loss = [](const std::vector<int32_t>& labels, const char* weights) {
-    Dataset data = numbered_pictures({6}, 9);
+    Dataset data = numbered_images({6}, 9);
     std::fill_n(const_cast<std::byte*>(data.pixels.get()), 6 * data.size.bytes(), std::byte{200});
     data.labels = labels;
     const Settings settings{
@@ -132,7 +132,7 @@ TEST_CASE("with balanced weights, uneven classes give the loss of even ones") {
 }
 
 TEST_CASE("a loss that turns NaN stops the run, naming the step and the term") {
-  const Dataset data = numbered_pictures({9, 9}, 9);
+  const Dataset data = numbered_images({9, 9}, 9);
   const Registry registry{{{"faulty"}, "", [] { return recipe_for<Faulty>(MethodOptions()); }}};
   Training training(data, {{"method", "faulty"}, {"epochs", "10"}, {"batch-size", "3"}, {"width", "1"}}, DType::f32,
                     registry);

@@ -16,7 +16,7 @@ struct Bench {
   Context context{runtime, data, {.architecture = {.outputs = 1}}, [](const std::string&) {}};
   int steps = 0;
 
-  explicit Bench(const std::vector<int>& domain_sizes) : data(numbered_pictures(domain_sizes, 9)) {}
+  explicit Bench(const std::vector<int>& domain_sizes) : data(numbered_images(domain_sizes, 9)) {}
 
   Step& begin(int domain = 0) {
     context.move_to({.domain = domain, .batch = ++steps});
@@ -45,12 +45,12 @@ struct Bench {
   void offer(Reservoir& memory, std::span<const int32_t> rows) {
     Step& step = begin();
     const Tensor logits = step.input<float>(std::ssize(rows), [&](int64_t i) { return rows[i]; });
-    memory.offer(context.pictures().batch(step, rows), {.z1 = logits.reshape({logits.size(), 1})});
+    memory.offer(context.images().batch(step, rows), {.z1 = logits.reshape({logits.size(), 1})});
     runtime.executor().submit();
   }
 };
 
-// Of a saved memory: how many pictures each domain has, after checking that they are its own, and distinct.
+// Of a saved memory: how many images each domain has, after checking that they are its own, and distinct.
 std::vector<int> shares_in(const TensorFile& saved, const Dataset& data) {
   const std::string &pixels = saved.at("memory/pixels").bytes, &stored = saved.at("memory/domains").bytes;
   std::vector<int64_t> domains(stored.size() / sizeof(int64_t));
@@ -62,7 +62,7 @@ std::vector<int> shares_in(const TensorFile& saved, const Dataset& data) {
     const auto grey = static_cast<std::byte>(pixels[slot * data.size.bytes()]);
     CHECK(seen.insert(grey).second);
     const std::vector<int32_t>& own = data.domains[domains[slot]].train;
-    CHECK(std::any_of(own.begin(), own.end(), [&](int row) { return *data.picture(row) == grey; }));
+    CHECK(std::any_of(own.begin(), own.end(), [&](int row) { return *data.image(row) == grey; }));
     ++shares[domains[slot]];
   }
   return shares;
@@ -75,7 +75,7 @@ void check_uniform(const std::vector<int>& counts, double trials, double probabi
 
 }  // namespace
 
-TEST_CASE("every picture offered to a reservoir is equally likely to stay, with its own label and logits") {
+TEST_CASE("every image offered to a reservoir is equally likely to stay, with its own label and logits") {
   Bench bench({12});
   std::vector<int> kept(12);
   for (int trial = 0; trial < 300; ++trial) {
@@ -127,10 +127,10 @@ TEST_CASE("quotas are equal, the newest domain gets the remainder, and a small d
   }
 }
 
-TEST_CASE("a tuned memory holds distinct pictures while there is room, and then equal shares, small domains whole") {
-  Dataset data = numbered_pictures({4, 20, 2, 20}, 9);
-  std::copy_n(data.picture(0), data.size.bytes(), const_cast<std::byte*>(data.picture(3)));   // a copy in its domain
-  std::copy_n(data.picture(1), data.size.bytes(), const_cast<std::byte*>(data.picture(24)));  // and in a later one
+TEST_CASE("a tuned memory holds distinct images while there is room, and then equal shares, small domains whole") {
+  Dataset data = numbered_images({4, 20, 2, 20}, 9);
+  std::copy_n(data.image(0), data.size.bytes(), const_cast<std::byte*>(data.image(3)));   // a copy in its domain
+  std::copy_n(data.image(1), data.size.bytes(), const_cast<std::byte*>(data.image(24)));  // and in a later one
   const std::vector<std::vector<int>> shares{{3, 0, 0, 0}, {3, 9, 0, 0}, {3, 8, 1, 0}, {3, 4, 1, 4}};
   for (const Settings& settings : small_runs()) {
     if (settings.at("variant") != "tuned" || !settings.contains("buffer-size")) continue;
@@ -144,7 +144,7 @@ TEST_CASE("a tuned memory holds distinct pictures while there is room, and then 
 }
 
 TEST_CASE("a tuned memory gives a rare class its share, and keeps that as it shrinks") {
-  Dataset data = numbered_pictures({30, 30}, 9);
+  Dataset data = numbered_images({30, 30}, 9);
   for (int row = 0; row < 60; ++row) data.labels[row] = row % 15 < 2 ? 1 : 0;
   Training training(data, {{"method", "er"}, {"epochs", "1"}, {"width", "1"}, {"buffer-size", "8"}});
   for (int domain = 0; domain < 2; ++domain) {
@@ -154,10 +154,10 @@ TEST_CASE("a tuned memory gives a rare class its share, and keeps that as it shr
   }
 }
 
-TEST_CASE("a tuned memory goes on in mid-domain though the pictures now lie in other rows") {
-  const Dataset data = numbered_pictures({6, 12}, 9);
-  Dataset moved = numbered_pictures({0, 12}, 9);  // as after `learn`, when only the new domain is loaded
-  std::copy_n(data.picture(6), 12 * data.size.bytes(), const_cast<std::byte*>(moved.picture(0)));
+TEST_CASE("a tuned memory goes on in mid-domain though the images now lie in other rows") {
+  const Dataset data = numbered_images({6, 12}, 9);
+  Dataset moved = numbered_images({0, 12}, 9);  // as after `learn`, when only the new domain is loaded
+  std::copy_n(data.image(6), 12 * data.size.bytes(), const_cast<std::byte*>(moved.image(0)));
   const Settings settings{{"method", "er"}, {"epochs", "1"}, {"batch-size", "3"}, {"width", "2"}, {"buffer-size", "8"}};
   Training first(data, settings), second(moved, settings);
   first.learn(0);

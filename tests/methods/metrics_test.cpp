@@ -24,7 +24,7 @@ TEST_CASE("a fall from a later best is forgetting, and one from before the domai
   CHECK(metrics.average_forgetting.value() == doctest::Approx(0.11 / 2));
 }
 
-TEST_CASE("a domain that is learnt again counts once, from its latest lesson") {
+TEST_CASE("a domain that is learnt again counts once, from its latest task") {
   const Metrics metrics = Metrics::of({{0.6, 0.3}, {0.5, 0.9}, {0.8, 0.7}, {0.7, 0.9}}, {{0}, {1}, {0}, {1}}, 4);
   CHECK(metrics.last_accuracy == doctest::Approx(0.8));
   CHECK(metrics.backward_transfer.value() == doctest::Approx(-0.1));
@@ -62,7 +62,7 @@ TEST_CASE("after one domain there is an accuracy, and nothing to have forgotten"
   CHECK((metrics.last_accuracy == 0.8 && !metrics.backward_transfer && !metrics.forgetting));
 }
 
-TEST_CASE("domains learnt together are each measured from that lesson") {
+TEST_CASE("domains learnt together are each measured from that task") {
   const Metrics metrics = Metrics::of({{0.8, 0.5, 0.1, 0.1}, {0.4, 0.5, 0.9, 0.6}}, {{0, 1}, {2, 3}}, 2);
   CHECK(metrics.last_accuracy == doctest::Approx(0.6));
   CHECK(metrics.backward_transfer.value() == doctest::Approx(-0.2));
@@ -75,10 +75,10 @@ TEST_CASE("a domain that was not measured leaves no mean, rather than a flatteri
 }
 
 TEST_CASE("always answering the large class scores well only in plain accuracy") {
-  const Score score{.pictures = {98, 0, 2}, .right = {98, 0, 0}};
+  const Score score{.images = {98, 0, 2}, .right = {98, 0, 0}};
   CHECK((score.accuracy() == 0.98 && score.balanced_accuracy() == 0.5 && score.is_uneven()));
   CHECK((score.recall(0) == 1 && !score.recall(1) && score.recall(2) == 0));
-  CHECK_FALSE(Score{.pictures = {10, 0, 6}}.is_uneven());
+  CHECK_FALSE(Score{.images = {10, 0, 6}}.is_uneven());
 }
 
 }  // namespace holdfast

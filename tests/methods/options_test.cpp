@@ -7,10 +7,10 @@
 namespace holdfast::testing {
 namespace {
 
-// The named options as text, once all defaults are settled for a domain of 60 pictures.
+// The named options as text, once all defaults are settled for a domain of 60 images.
 std::string resolved(const Settings& settings, const std::vector<std::string>& names) {
   LearnerConfig config(settings);
-  config.settle(numbered_pictures({60}, 40), [](const std::string&) {});
+  config.resolve_defaults(numbered_images({60}, 40), [](const std::string&) {});
   std::string text;
   for (const std::string& name : names)
     std::visit([&](const auto& value) { text += fmt::format("{} ", value); }, config.options.at(name).get());
@@ -19,7 +19,7 @@ std::string resolved(const Settings& settings, const std::vector<std::string>& n
 
 // How often a kernel ran in each epoch of the first domain, which has 200 steps an epoch.
 std::vector<int64_t> launches_by_epoch(Settings settings, const std::string& kernel) {
-  const Dataset data = numbered_pictures({200}, 9);
+  const Dataset data = numbered_images({200}, 9);
   settings.insert({{"batch-size", "1"}, {"width", "1"}, {"lr", "1e-6"}, {"buffer-size", "0"}});
   Training training(data, settings);
   std::vector<int64_t> launches;
@@ -102,7 +102,7 @@ TEST_CASE("under `paper`, each method's own defaults are those for iCIFAR-20 and
     recipe.declare(own);
     const LearnerConfig config(Settings{{"method", entry.names[0]}, {"variant", "paper"}});
     own.set("variant", "paper");
-    CHECK(config.blueprint.augmentation == Augmentation::crop_flip);
+    CHECK(config.model_config.augmentation == Augmentation::crop_flip);
     for (const Option& option : own.options())
       CHECK_MESSAGE(config.options.at(option.name).get() == option.get(), entry.names[0], option.name);
   }
@@ -110,7 +110,7 @@ TEST_CASE("under `paper`, each method's own defaults are those for iCIFAR-20 and
 
 TEST_CASE("batches are offered along the bell, and averages updated at their rate") {
   if (open_test_device()->info().is_gpu) return;  // the coins are the host's, and these are many steps
-  // An offer copies pictures and each head's logits; with no memory, nothing else copies rows.
+  // An offer copies images and each head's logits; with no memory, nothing else copies rows.
   const auto bell = [](double distance) { return std::exp(-distance * distance / 2); };
   const Settings dare{{"variant", "paper"}, {"epochs", "3"}, {"irs-sigma", "1"}};
   const auto paper = launches_by_epoch(dare, "CopyRows"),
@@ -126,7 +126,7 @@ TEST_CASE("batches are offered along the bell, and averages updated at their rat
 }
 
 TEST_CASE("each of DARE's ablations leaves out its own terms and no others") {
-  const Dataset data = numbered_pictures({4, 4}, 9);
+  const Dataset data = numbered_images({4, 4}, 9);
   // For each step (three of the first domain; then divergence, adaptation, refinement): which of the refinement,
   // discrepancy and replay terms it has.
   const auto terms_without = [&](const char* variant, const char* loss) {
@@ -151,7 +151,7 @@ TEST_CASE("each of DARE's ablations leaves out its own terms and no others") {
 }
 
 TEST_CASE("EWC stays finite under a penalty far too stiff for its rate, unless its importances are left unlimited") {
-  const Dataset data = numbered_pictures({6, 6}, 9);
+  const Dataset data = numbered_images({6, 6}, 9);
   const Settings stiff{{"method", "ewc"}, {"lambda", "1e9"}, {"epochs", "12"}, {"width", "4"}};
   CHECK(Training(data, stiff).learn_all().losses.back() < 10);
   CHECK_ERROR(Training(data, with(stiff, {{"limit-importance", "off"}})).learn_all(), "diverged");
@@ -161,7 +161,7 @@ TEST_CASE("EWC stays finite under a penalty far too stiff for its rate, unless i
 
 TEST_CASE("CLUE's data term is cross-entropy on request") {
   // Just after they were recorded the logits have not moved, so their error is 0; cross-entropy over 3 classes is not.
-  const Dataset data = numbered_pictures({4, 4}, 9);
+  const Dataset data = numbered_images({4, 4}, 9);
   const Settings clue{{"method", "clue"}, {"variant", "published"}, {"epochs", "1"},
                       {"width", "4"},     {"augment", "none"},      {"lambda-data", "1"}};
   const auto second_loss = [&](const Settings& changes) {
@@ -205,7 +205,7 @@ TEST_CASE("ImageNet's network gets the defaults for fine-tuning, unless the vari
 
 // Every gradient is longer than the limit, so each step's length is the limit times its rate.
 TEST_CASE("the rate falls along a cosine in each domain, and a long gradient is clipped") {
-  const Dataset data = numbered_pictures({6, 6}, 9);
+  const Dataset data = numbered_images({6, 6}, 9);
   Training training(
       data,
       {{"method", "sgd"}, {"epochs", "2"}, {"batch-size", "3"}, {"width", "2"}, {"lr", "2"}, {"clip-norm", "0.01"}});
@@ -221,14 +221,14 @@ TEST_CASE("the rate falls along a cosine in each domain, and a long gradient is 
 }
 
 TEST_CASE("a gradient within the limit is not clipped") {
-  const Dataset data = numbered_pictures({6}, 9);
+  const Dataset data = numbered_images({6}, 9);
   const Settings plain{{"method", "sgd"}, {"epochs", "3"}, {"width", "2"}};
   CHECK(Training(data, with(plain, {{"clip-norm", "1e6"}})).learn_all().losses ==
         Training(data, plain).learn_all().losses);
 }
 
 TEST_CASE("with frozen BatchNorm, every method learns and leaves the running statistics alone") {
-  const Dataset data = numbered_pictures({4, 4}, 9);
+  const Dataset data = numbered_images({4, 4}, 9);
   for (const Settings& settings : small_runs()) {
     INFO(name_of(settings));
     Training training(data, with(settings, {{"batch-norm", "frozen"}, {"clip-norm", "1"}, {"epochs", "1"}}));
@@ -240,7 +240,7 @@ TEST_CASE("with frozen BatchNorm, every method learns and leaves the running sta
 }
 
 TEST_CASE("in tuned DARE, the discrepancy moves only the heads as they diverge, and only the encoder as it adapts") {
-  const Dataset data = numbered_pictures({6, 6}, 9);
+  const Dataset data = numbered_images({6, 6}, 9);
   const auto after_step_in = [&](size_t epoch, const char* weight) {
     Training training(data,
                       {{"epochs", "3"}, {"width", "2"}, {"divergence-weight", weight}, {"adaptation-weight", weight}});
@@ -258,9 +258,9 @@ TEST_CASE("in tuned DARE, the discrepancy moves only the heads as they diverge, 
   }
 }
 
-// The stem's output is linear in a picture's grey level, and the weights all but stand still.
+// The stem's output is linear in an image's grey level, and the weights all but stand still.
 TEST_CASE("tuned CLUE's running statistics are of the newest domain as much as of the memory") {
-  const Dataset data = numbered_pictures({16, 4}, 9);  // mean grey levels of 7.5 and 17.5
+  const Dataset data = numbered_images({16, 4}, 9);  // mean grey levels of 7.5 and 17.5
   Training training(data, {{"method", "clue"}, {"epochs", "80"}, {"batch-size", "4"}, {"width", "1"}, {"lr", "1e-9"}});
   const auto mean_after = [&](int domain) {
     training.learn(domain);
@@ -271,7 +271,7 @@ TEST_CASE("tuned CLUE's running statistics are of the newest domain as much as o
 }
 
 TEST_CASE("--init gives each class the head rows of its name, and new rows to the others") {
-  const Dataset data = numbered_pictures({3}, 9);  // of a, b and c
+  const Dataset data = numbered_images({3}, 9);  // of a, b and c
   const ScratchFolder scratch;
   // For each row of each tensor of the heads: its number in the file, or - if it is new.
   const auto rows_from = [&](const std::vector<std::string>& classes, const char* head, const char* variant) {
@@ -296,7 +296,7 @@ TEST_CASE("--init gives each class the head rows of its name, and new rows to th
 }
 
 TEST_CASE("a score ranks only the outputs that name a class") {
-  Dataset data = numbered_pictures({4}, 9);
+  Dataset data = numbered_images({4}, 9);
   data.labels = {2, 2, 2, 0};  // of the first three outputs, the third is the largest; the fifth is larger still
   const ScratchFolder scratch;
   const Training training(data, {{"init", write_numbered_heads(scratch, {})}, {"head", "keep"}});

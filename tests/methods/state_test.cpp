@@ -36,7 +36,7 @@ Dataset with_one_more_class(Dataset data) {
 }  // namespace
 
 TEST_CASE("a run handed on to a new learner in mid-epoch and between domains gives the bits of an unbroken one") {
-  const Dataset data = numbered_pictures({5, 5, 5}, 9);
+  const Dataset data = numbered_images({5, 5, 5}, 9);
   for (const Settings& plain : runs_to_save()) {
     const Settings settings = with(plain, {{"class-weights", "balanced"}});
     INFO(name_of(settings));
@@ -67,7 +67,7 @@ TEST_CASE("a state moves whole between this device and a CPU that pads its chann
   const auto other = [] {
     return open_cpu({.threads = 1, .instructions = kernels::InstructionSet::baseline, .use_onednn = false});
   };
-  const Dataset data = numbered_pictures({5, 5}, 9);
+  const Dataset data = numbered_images({5, 5}, 9);
   for (const char* method : {"dare++", "si"}) {
     INFO(method);
     const Settings settings{{"method", method}, {"epochs", "1"}, {"width", "3"}, {"momentum", "0.9"}};
@@ -83,7 +83,7 @@ TEST_CASE("a state moves whole between this device and a CPU that pads its chann
 }
 
 TEST_CASE("a new class adds a row to the heads, and leaves the old logits as they were") {
-  const Dataset data = numbered_pictures({5, 5}, 9);
+  const Dataset data = numbered_images({5, 5}, 9);
   Dataset grown = with_one_more_class(data);
   grown.labels.back() = 3;
   for (const Settings& settings : runs_to_save()) {
@@ -101,7 +101,7 @@ TEST_CASE("a new class adds a row to the heads, and leaves the old logits as the
 }
 
 TEST_CASE("stored logits and teachers are matched on their own columns, as if there were no new class") {
-  const Dataset data = numbered_pictures({5, 5}, 9), grown = with_one_more_class(data);
+  const Dataset data = numbered_images({5, 5}, 9), grown = with_one_more_class(data);
   const std::map<std::string, std::vector<std::string_view>> terms_of{{"dare", {"consistency"}},
                                                                       {"der", {"consistency"}},
                                                                       {"clue", {"network", "data"}},
@@ -113,8 +113,8 @@ TEST_CASE("stored logits and teachers are matched on their own columns, as if th
     TensorFile saved = after_first_domain(data, settings);
     const std::array<float, 3> bias{1, -2, 0.5};  // so that the network disagrees with its teachers
     saved.tensors["network/fc.bias"] = HostTensor::of_floats(std::array<int64_t, 1>{3}, bias);
-    const auto first_step = [&](const Dataset& pictures) {
-      auto training = loaded(pictures, settings, saved);
+    const auto first_step = [&](const Dataset& images) {
+      auto training = loaded(images, settings, saved);
       training->learner->begin_domain(1);
       training->learner->begin_epoch(0);
       training->learner->advance();
@@ -149,12 +149,12 @@ TEST_CASE("a method that does not list its state cannot be saved") {
     Loss step(Step& /*step*/, const Batch& /*batch*/) override { return {}; }
   };
   const Registry registry{{{"secretive"}, "", [] { return recipe_for<Secretive>(MethodOptions()); }}};
-  const Dataset data = numbered_pictures({3}, 9);
+  const Dataset data = numbered_images({3}, 9);
   CHECK_FALSE(Training(data, {{"method", "secretive"}, {"width", "1"}}, DType::f32, registry).learner->save());
 }
 
 TEST_CASE("a state that does not fit the options, or would index out of bounds, is refused") {
-  const Dataset data = numbered_pictures({5, 5}, 9);
+  const Dataset data = numbered_images({5, 5}, 9);
   const Settings settings{{"method", "replay"}, {"epochs", "1"}, {"width", "2"}, {"buffer-size", "4"}};
   TensorFile saved = after_first_domain(data, settings);
   CHECK_ERROR(loaded(data, with(settings, {{"width", "3"}}), saved), "network/conv1.weight does not fit");

@@ -33,7 +33,7 @@ class Commands(ProgramTest):
 
     def test_a_folder_without_pictures_is_an_error_and_the_rest_is_done(self):
         self.pictures.mkdir()
-        done = self.assert_fails(["predict", self.out, self.pictures, PICTURE], 1, "no pictures", self.pictures)
+        done = self.assert_fails(["predict", self.out, self.pictures, PICTURE], 1, "no images", self.pictures)
         self.assertEqual(len(done.stdout.splitlines()), 1)
 
     def test_each_of_many_files_keeps_its_own_logits_around_damaged_ones(self):

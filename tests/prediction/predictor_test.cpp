@@ -38,7 +38,7 @@ std::vector<float> logits_of(const Predictor& predictor, const std::vector<std::
 
 }  // namespace
 
-TEST_CASE("a picture has the same logits alone as among any number of others") {
+TEST_CASE("an image has the same logits alone as among any number of others") {
   const Predictor predictor(small_model(), kOneThread);
   const int count = 1100;  // more than one batch
   const auto pixels = random_pixels(count);
@@ -53,7 +53,7 @@ TEST_CASE("a picture has the same logits alone as among any number of others") {
   CHECK_ERROR(predictor.logits(pixels.data(), 2, too_few), "room for 5 logits");
 }
 
-TEST_CASE("threads that share a predictor each get their own pictures' logits") {
+TEST_CASE("threads that share a predictor each get their own images' logits") {
   const Predictor predictor(small_model(), kOneThread);
   const auto pixels = random_pixels(8);
   std::array<int, 4> wrong{};

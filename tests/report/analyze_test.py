@@ -63,7 +63,7 @@ class Values(GoingOn):
     def test_scores_are_those_of_the_predicted_logits(self):
         results = self.train("--method", "dare++", "--epochs", 12, "--analyze")
         latest = len(results["domains"]) - 1
-        tests = {None: []}  # by domain: the label and the logits of each picture
+        tests = {None: []}  # by domain: the label and the logits of each image
         for domain, name in enumerate(results["domains"]):
             files = sorted((TINY / name).glob("test/*/*.png"))
             lines = self.succeed("predict", self.out, *files, "--json", "--device", "cpu", "--precision", "fp32").stdout

@@ -92,8 +92,8 @@ class Numbers(ReportTest):
             ["Learning d1 lowered the earlier domain d0 from 67.0% to 56.0%. The mean over all domains hides this."],
         )
         self.assertIn("may be noise", notes("few", [[0.9, 0.5], [0.8, 0.8]], test_counts=[20, 20])[0])
-        gone = {"test_counts": [0, 100], "unscored": ["its pictures are gone", None]}
-        self.assertEqual(notes("gone", [[0.9, 0.5], [None, 0.9]], **gone), ["d0 is not scored: its pictures are gone."])
+        gone = {"test_counts": [0, 100], "unscored": ["its images are gone", None]}
+        self.assertEqual(notes("gone", [[0.9, 0.5], [None, 0.9]], **gone), ["d0 is not scored: its images are gone."])
 
     def test_seeds_become_mean_and_spread(self):
         accuracies = [0.5, 0.6, 0.85]

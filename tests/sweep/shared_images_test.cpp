@@ -34,19 +34,19 @@ class NamedGpu final : public Device {
 
 constexpr size_t kBytes = 2 * 4 * 4 * 3;
 
-Dataset two_pictures() { return {.size = {4, 4}, .labels = {0, 1}, .pixels = allocate_host(kBytes, {})}; }
+Dataset two_images() { return {.size = {4, 4}, .labels = {0, 1}, .pixels = allocate_host(kBytes, {})}; }
 
 TEST_CASE("runs on one GPU keep one copy of the same pixels, for as long as any of them needs it") {
   size_t in_use = 0;
-  const Dataset data = two_pictures(), other = two_pictures();
+  const Dataset data = two_images(), other = two_images();
   const Dataset same_pixels{.size = data.size, .labels = data.labels, .pixels = data.pixels};
   NamedGpu first_run("cuda:0", in_use), second_run("cuda:0", in_use), other_card("cuda:1", in_use);
-  auto first = std::make_unique<PictureStore>(first_run, data);
-  auto second = std::make_unique<PictureStore>(second_run, same_pixels);
+  auto first = std::make_unique<ImageStore>(first_run, data);
+  auto second = std::make_unique<ImageStore>(second_run, same_pixels);
   CHECK(!second->is_streamed());
   CHECK(in_use == kBytes);
   {
-    const PictureStore elsewhere(other_card, data), of_other_pixels(first_run, other);
+    const ImageStore elsewhere(other_card, data), of_other_pixels(first_run, other);
     CHECK(in_use == 3 * kBytes);
   }
   first.reset();

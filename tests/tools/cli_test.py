@@ -280,7 +280,7 @@ class OtherCommands(ProgramTest):
         data = shutil.copytree(TINY / "d0", self.folder / "d0", ignore=shutil.ignore_patterns("c2", "c3"))
         first, self.out = self.out, self.folder / "second"
         self.train("--data", data, "--init", first, "--head", "keep", "--method", "sgd", "--lr", 1e-9)
-        for name, source in (("c0", "c2"), ("c1", "c3")):  # pictures on which an unnamed output wins
+        for name, source in (("c0", "c2"), ("c1", "c3")):  # images on which an unnamed output wins
             shutil.copytree(TINY / "d0/test" / source, self.folder / "other" / name)
         lines = self.succeed("predict", self.out, self.folder / "other", "--json").stdout.splitlines()
         named = [row["class"] == Path(row["file"]).parent.name for row in map(json.loads, lines)]
@@ -301,7 +301,7 @@ class OtherCommands(ProgramTest):
     def test_the_closing_words_say_what_a_mean_hides(self):
         untrained = self.succeed(*self.train_words("--lr", 1e-9, "--method", "sgd")).stdout
         self.assertIn("The model is no better than chance (25.0%)", untrained)
-        self.assertRegex(untrained, r"test pictures +8 +8 +8\nlast accuracy [\d.]+% \(95% interval .* 24 test pictures")
+        self.assertRegex(untrained, r"test images +8 +8 +8\nlast accuracy [\d.]+% \(95% interval .* 24 test images")
         shutil.rmtree(self.out)
         self.train("--method", "sgd", "--domains", "d0", "--epochs", 60, "--augment", "none")
         for name, source in (("c0", "c1"), ("c1", "c2"), ("c2", "c3"), ("c3", "c0")):

@@ -1,4 +1,4 @@
-"""A picture that was trained on is never scored, whatever happens to the folders. $HOLDFAST names the binary."""
+"""An image that was trained on is never scored, whatever happens to the folders. $HOLDFAST names the binary."""
 
 import json
 import random
@@ -8,7 +8,7 @@ import unittest
 from cli_test import read_model
 from resume_test import CHECKPOINT, FORMATS, LONG, GoingOn, results_of
 
-# The memory has room for every picture, so it shows what was trained on.
+# The memory has room for every image, so it shows what was trained on.
 REMEMBERS_ALL = ["--method", "er", "--buffer-size", 400, "--epochs", 1, "--width", 2]
 PIXEL_BYTES = 4 * 4 * 3
 
@@ -73,7 +73,7 @@ class NewRuns(Holdout):
             self.assertLess(held, held := self.untrained(self.day))
             self.assertEqual(len(held), count)
         self.assertEqual((results["lessons"], len(results["accuracy_matrix"])), ([[0], [0], [0]], 3))
-        self.assert_fails(["learn", self.out, "--data", self.data], 2, "no training picture that the run has not")
+        self.assert_fails(["learn", self.out, "--data", self.data], 2, "no training image that the run has not")
 
     def test_learning_a_domain_again_gives_it_no_more_of_the_memory(self):
         self.train("--buffer-size", 12)
@@ -97,7 +97,7 @@ class NewRuns(Holdout):
         self.assertEqual(self.learn(self.night)["test_counts"], [12, 4])
         shutil.rmtree(self.data)
         self.assertEqual(self.learn(self.night, "--domains", "night")["test_counts"], [4, 4])
-        self.assertIn("day is scored on 4 of its 12 test pictures", self.notices)
+        self.assertIn("day is scored on 4 of its 12 test images", self.notices)
 
     def test_a_single_new_picture_is_learnt(self):
         self.train("--test-fraction", 0.5)

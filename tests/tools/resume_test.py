@@ -152,7 +152,7 @@ class Resume(GoingOn):
             picture = moved / f"d1/{split}/c0/0.png"
             original = picture.read_bytes()
             shutil.copy(PICTURE, picture)
-            self.assert_fails(["resume", self.out, "--data", moved], 1, f"{kind} pictures of d1", "changed")
+            self.assert_fails(["resume", self.out, "--data", moved], 1, f"{kind} images of d1", "changed")
             picture.write_bytes(original)
         shutil.copytree(TINY / "d2", moved / "d2")  # a later domain, which this run knows nothing of
         self.succeed("resume", self.out, "--data", moved)
@@ -224,7 +224,7 @@ class Learn(GoingOn):
         self.succeed("resume", self.out, "--data", camera)
         camera = camera.rename(self.folder / "renamed again")
         done = self.succeed("learn", self.out, "--data", TINY / "d1", "--old-data", camera, "--epochs", 1)
-        self.assertNotIn("other pictures", done.stderr)
+        self.assertNotIn("other images", done.stderr)
         self.assertEqual(results_of(self.out)["test_counts"], [4, 8])
 
     def test_a_stopped_learn_resumes(self):
@@ -239,7 +239,7 @@ class Learn(GoingOn):
     def test_a_domain_with_no_new_pictures_is_learnt_again_only_when_it_is_named(self):
         self.train("--domains", "d0")
         same = self.data_of("same", "d0")
-        self.assert_fails(["learn", self.out, "--data", same], 2, "no training picture that the run has not learnt")
+        self.assert_fails(["learn", self.out, "--data", same], 2, "no training image that the run has not learnt")
         self.assertFalse((self.out / "previous").exists())
         done = self.succeed("learn", self.out, "--data", same, "--domains", "d0", "--epochs", 6)
         self.assertEqual((results_of(self.out)["domains"], len(self.steps())), (["d0"], 9))

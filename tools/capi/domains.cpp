@@ -23,21 +23,21 @@ void check_name(const char* name, std::string_view what) {
   }
 }
 
-std::string describe_picture(const holdfast_domain& domain, const holdfast_samples& samples) {
-  return fmt::format("{}'s {} picture", domain.name, &samples == &domain.train ? "training" : "test");
+std::string describe_image(const holdfast_domain& domain, const holdfast_samples& samples) {
+  return fmt::format("{}'s {} image", domain.name, &samples == &domain.train ? "training" : "test");
 }
 
 void check_samples(const holdfast_domain& domain, const holdfast_samples& samples) {
-  const std::string what = describe_picture(domain, samples);
+  const std::string what = describe_image(domain, samples);
   if (samples.count < 0 || samples.count > limits::kFiles) {
     fail(ErrorKind::usage, "the count of {}s is {}, not 0 to {}", what, samples.count, limits::kFiles);
   }
   if (samples.count == 0) return;
-  required(samples.pictures, fmt::format("the pointer to {}s", what));
+  required(samples.images, fmt::format("the pointer to {}s", what));
   required(samples.labels, fmt::format("the pointer to the labels of {}s", what));
   const int32_t classes = domain.class_count > 0 ? domain.class_count : limits::kClasses;
-  for_each_picture(what, 0, samples.count, 1, [&](int64_t i) {
-    check_picture(samples.pictures[i]);
+  for_each_image(what, 0, samples.count, 1, [&](int64_t i) {
+    check_image(samples.images[i]);
     const int32_t label = samples.labels[i];
     if (label < 0 || label >= classes) fail(ErrorKind::usage, "its label is {}, not 0 to {}", label, classes - 1);
   });
@@ -106,11 +106,11 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
 
   std::optional<ImageSize> common;  // which they must all have, if they are to decide the size
   if (!request.image_size) {
-    for_each_picture(describe_picture(domains[0], domains[0].train), 0, 1, 1,
-                     [&](int64_t i) { common = measure(domains[0].train.pictures[i]); });
+    for_each_image(describe_image(domains[0], domains[0].train), 0, 1, 1,
+                   [&](int64_t i) { common = measure(domains[0].train.images[i]); });
   }
   data.size = common ? common->shrunk_to(request.largest_side) : *request.image_size;
-  const auto pixels = allocate_host(data.rows() * data.size.bytes(), {"the pictures", "lower --image-size"});
+  const auto pixels = allocate_host(data.rows() * data.size.bytes(), {"the images", "lower --image-size"});
   data.pixels = pixels;
   data.ids.resize(data.rows());
 
@@ -118,9 +118,9 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
   const auto write = [&](const holdfast_domain& domain, const holdfast_samples& samples) {
     std::vector<int32_t> rows(samples.count);
     for (int32_t& row : rows) row = next_row++;
-    for_each_picture(describe_picture(domain, samples), 0, samples.count, request.threads, [&](int64_t i) {
-      const ImageSize own = write_picture(samples.pictures[i], data.size, pixels.get() + rows[i] * data.size.bytes());
-      const uint64_t digest = picture_digest(as_text(data.picture(rows[i]), data.size.bytes()));
+    for_each_image(describe_image(domain, samples), 0, samples.count, request.threads, [&](int64_t i) {
+      const ImageSize own = write_image(samples.images[i], data.size, pixels.get() + rows[i] * data.size.bytes());
+      const uint64_t digest = image_digest(as_text(data.image(rows[i]), data.size.bytes()));
       data.ids[rows[i]] = {digest, digest};
       if (common && own != *common) {
         fail(ErrorKind::usage, "it is {} and the first is {}; give the option image-size, to which all are resized",
@@ -138,17 +138,17 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
 }  // namespace
 
 GivenDomains::GivenDomains(std::span<const holdfast_domain> domains, std::span<const std::string> earlier) {
-  int64_t pictures = 0;
+  int64_t images = 0;
   for (const holdfast_domain& domain : domains) {
     check_domain(domain);
-    pictures += domain.train.count + domain.test.count;
-    if (pictures > limits::kFiles) fail(ErrorKind::usage, "one call takes at most {} pictures", limits::kFiles);
+    images += domain.train.count + domain.test.count;
+    if (images > limits::kFiles) fail(ErrorKind::usage, "one call takes at most {} images", limits::kFiles);
     if (domain.train.count == 0 && std::find(earlier.begin(), earlier.end(), domain.name) == earlier.end()) {
-      fail(ErrorKind::usage, "{} has no training pictures, and is no earlier domain to score", domain.name);
+      fail(ErrorKind::usage, "{} has no training images, and is no earlier domain to score", domain.name);
     }
     (domain.train.count > 0 ? to_learn_ : to_score_).push_back(domain);
   }
-  if (to_learn_.empty()) fail(ErrorKind::usage, "no domain has training pictures");
+  if (to_learn_.empty()) fail(ErrorKind::usage, "no domain has training images");
 }
 
 Dataset GivenDomains::load(const DataRequest& request, const LoadObserver& observer) const {
@@ -159,7 +159,7 @@ Dataset GivenDomains::load(const DataRequest& request, const LoadObserver& obser
       return !request.domains.empty() && std::count(request.domains.begin(), request.domains.end(), domain.name) == 0;
     });
     if (!named.empty()) return dataset_of(named, request);
-    if (request.source == kInMemory) fail(ErrorKind::data, "its pictures were not given again");
+    if (request.source == kInMemory) fail(ErrorKind::data, "its images were not given again");
     return load_dataset(request, observer);
   }
   Dataset data = dataset_of(to_learn_, request);

@@ -1,4 +1,4 @@
-// The domains of one holdfast_learn(), as the Loader of a Course.
+// The domains of one holdfast_learn(), as the Loader of a Trainer.
 #pragma once
 
 #include <holdfast/holdfast.h>
@@ -11,7 +11,7 @@ namespace holdfast::capi {
 
 class GivenDomains {
  public:
-  // Checks all but the bytes of encoded pictures. `earlier` are the domains that may be given only to be scored.
+  // Checks all but the bytes of encoded images. `earlier` are the domains that may be given only to be scored.
   GivenDomains(std::span<const holdfast_domain> domains, std::span<const std::string> earlier);
 
   size_t count_to_learn() const { return to_learn_.size(); }

@@ -1,4 +1,4 @@
-// From the caller's pictures to the pixels that the network gets.
+// From the caller's images to the pixels that the network gets.
 #pragma once
 
 #include <holdfast/holdfast.h>
@@ -11,15 +11,15 @@
 namespace holdfast::capi {
 
 // Throws for fields that contradict each other or a limit. Encoded bytes are not looked at.
-void check_picture(const holdfast_picture& picture);
+void check_image(const holdfast_picture& image);
 
-ImageSize measure(const holdfast_picture& picture);
+ImageSize measure(const holdfast_picture& image);
 
-// Writes size.bytes() of RGB, and returns the picture's own size.
-ImageSize write_picture(const holdfast_picture& picture, ImageSize size, std::byte* rgb);
+// Writes size.bytes() of RGB, and returns the image's own size.
+ImageSize write_image(const holdfast_picture& image, ImageSize size, std::byte* rgb);
 
 // body(i) for i from `first` to before `end`. An error gets "`what` i: " before it.
-void for_each_picture(std::string_view what, int64_t first, int64_t end, int threads,
-                      const std::function<void(int64_t)>& body);
+void for_each_image(std::string_view what, int64_t first, int64_t end, int threads,
+                    const std::function<void(int64_t)>& body);
 
 }  // namespace holdfast::capi

@@ -1,5 +1,5 @@
-// Between calls a learner is only a run's image. Each holdfast_learn() opens a Course from it, as `holdfast learn` does
-// from a folder, and replaces the image once that is finished; so a failure or a cancel has nothing to undo.
+// Between calls a learner is only a run's image. Each holdfast_learn() opens a Trainer from it, as `holdfast learn`
+// does from a folder, and replaces the image once that is finished; so a failure or a cancel has nothing to undo.
 #include "data/limits.h"
 #include "methods/trainer/storage/model_file.h"
 #include "methods/trainer/storage/run_log.h"
@@ -27,16 +27,16 @@ Settings learning_settings(holdfast_options options) {
   return settings;
 }
 
-std::unique_ptr<Course> open_course(const RunImage* image, Settings settings, const GivenDomains& given,
-                                    const TrainObserver& observer) {
-  Course::Surroundings surroundings{std::bind_front(&GivenDomains::load, &given), observer};
+std::unique_ptr<Trainer> open_trainer(const RunSnapshot* image, Settings settings, const GivenDomains& given,
+                                      const TrainObserver& observer) {
+  Trainer::Environment environment{std::bind_front(&GivenDomains::load, &given), observer};
   settings["data"] = kInMemory;
-  if (image == nullptr) return Course::start(settings, std::move(surroundings));
+  if (image == nullptr) return Trainer::start(settings, std::move(environment));
 
   const History& history = image->checkpoint.history;
   if (history.results.is_finished()) {
     settings["domains"] = "given";  // named domains are learnt even if they were before
-    return Course::extend(image->checkpoint, settings, std::move(surroundings));
+    return Trainer::extend(image->checkpoint, settings, std::move(environment));
   }
   if (const std::vector<int> left = history.latest_domains(); given.count_to_learn() != left.size()) {
     fail(ErrorKind::usage, "the run stopped while learning {} domain(s) from {} on; give those again, to finish it",
@@ -46,35 +46,35 @@ std::unique_ptr<Course> open_course(const RunImage* image, Settings settings, co
   for (const auto& [name, text] : history.results.settings()) {  // the call that was stopped may simply be repeated
     if (settings.contains(name) && settings[name] == text) settings.erase(name);
   }
-  return Course::resume(image->checkpoint, settings, std::move(surroundings));
+  return Trainer::resume(image->checkpoint, settings, std::move(environment));
 }
 
-// What a Course has added to the image that it began from.
-class Additions final : public Watcher {
+// What a Trainer has added to the image that it began from.
+class Additions final : public Callback {
  public:
-  Additions(Course& course, const RunImage* before) : course_(course) {
+  Additions(Trainer& trainer, const RunSnapshot* before) : trainer_(trainer) {
     if (before != nullptr) added_ = {{.log_bytes = before->checkpoint.log_bytes}, before->model, before->steps};
-    if (added_.steps.empty()) added_.steps = steps_header(course.learner().method());
+    if (added_.steps.empty()) added_.steps = steps_header(trainer.learner().method());
   }
 
   void step_done(const StepRecord& record) override { append_step(added_.steps, record); }
-  void lesson_done() override { added_.model = std::make_shared<TensorFile>(course_.model()); }
+  void task_done() override { added_.model = std::make_shared<TensorFile>(trainer_.model()); }
 
-  RunImage image() const {
-    Checkpoint checkpoint = course_.checkpoint().value();  // first: it waits for the last steps' rows
+  RunSnapshot image() const {
+    Checkpoint checkpoint = trainer_.checkpoint().value();  // first: it waits for the last steps' rows
     require_finite(checkpoint.state);
     checkpoint.log_bytes = added_.checkpoint.log_bytes;
     return {std::move(checkpoint), added_.model, added_.steps};
   }
 
  private:
-  Course& course_;
-  RunImage added_;
+  Trainer& trainer_;
+  RunSnapshot added_;
 };
 
 // An image, and the summary that points into it.
-struct Knowledge {
-  explicit Knowledge(RunImage of) : image(std::move(of)) {
+struct LearnerState {
+  explicit LearnerState(RunSnapshot of) : image(std::move(of)) {
     const Results& results = image.checkpoint.history.results;
     domains = c_strings(results.domains);
     classes = c_strings(results.classes);
@@ -87,7 +87,7 @@ struct Knowledge {
                .is_finished = results.is_finished() ? 1 : 0};
   }
 
-  RunImage image;
+  RunSnapshot image;
   std::vector<const char*> domains, classes;
   std::vector<double> accuracy;
   holdfast_summary summary;
@@ -109,14 +109,14 @@ class Scoped {
 }  // namespace
 
 struct holdfast_learner {
-  Settings pending;                      // the options of create or load, until a Course has stored them
-  std::unique_ptr<Knowledge> knowledge;  // null before the first domain
-  RunImage::Ancestors ancestors;
+  Settings pending;                         // the options of create or load, until a Trainer has stored them
+  std::unique_ptr<LearnerState> knowledge;  // null before the first domain
+  RunSnapshot::Ancestors ancestors;
   std::function<void(const std::string&)> notice;
   bool is_learning = false;
   const Additions* between_batches = nullptr;  // during the progress callback
 
-  const RunImage* image() const { return knowledge ? &knowledge->image : nullptr; }
+  const RunSnapshot* image() const { return knowledge ? &knowledge->image : nullptr; }
 
   void learn(std::span<const holdfast_domain> domains, Settings settings, holdfast_progress_callback callback,
              void* user) {
@@ -129,29 +129,29 @@ struct holdfast_learner {
     observer.notice = observer.loading.notice = [this](const std::string& text) {
       if (notice) notice(text);
     };
-    const std::unique_ptr<Course> course = open_course(image(), std::move(settings), given, observer);
-    auto watcher = std::make_unique<Additions>(*course, image());
-    const Additions* additions = watcher.get();
-    course->add_watcher(std::move(watcher));
+    const std::unique_ptr<Trainer> trainer = open_trainer(image(), std::move(settings), given, observer);
+    auto owned = std::make_unique<Additions>(*trainer, image());
+    const Additions* additions = owned.get();
+    trainer->add_callback(std::move(owned));
 
     while (true) {
-      course->advance();
-      if (course->results().is_finished()) break;
+      trainer->advance();
+      if (trainer->results().is_finished()) break;
       if (callback == nullptr) continue;
-      const Progress& now = course->progress();
+      const Progress& now = trainer->progress();
       const std::string domain(now.domain), stage(now.stage);
       const holdfast_progress progress{domain.c_str(), stage.c_str(), now.epoch_index, now.epoch_count, now.done};
       const Scoped saveable(between_batches, additions);
       if (callback(&progress, user) != 0) throw Cancelled();
     }
-    knowledge = std::make_unique<Knowledge>(additions->image());
+    knowledge = std::make_unique<LearnerState>(additions->image());
     pending.clear();
   }
 
   void save(const std::filesystem::path& folder) {
     if (between_batches != nullptr) return between_batches->image().write(folder, ancestors);
     if (!knowledge) fail(ErrorKind::usage, "the learner has learnt nothing, so there is nothing to save");
-    RunImage(knowledge->image).write(folder, ancestors);
+    RunSnapshot(knowledge->image).write(folder, ancestors);
   }
 };
 
@@ -168,7 +168,7 @@ holdfast_status holdfast_learner_load(const char* folder, holdfast_options optio
   return create(learner, [&] {
     holdfast_learner loaded{settings_of(options)};
     runtime_options(loaded.pending);  // only to check them
-    loaded.knowledge = std::make_unique<Knowledge>(RunImage::read(required(folder, "folder"), loaded.ancestors));
+    loaded.knowledge = std::make_unique<LearnerState>(RunSnapshot::read(required(folder, "folder"), loaded.ancestors));
     return loaded;
   });
 }
@@ -209,7 +209,7 @@ const holdfast_summary* holdfast_learner_summary(const holdfast_learner* learner
 holdfast_status holdfast_learner_predictor(const holdfast_learner* learner, holdfast_options options,
                                            holdfast_predictor** predictor) {
   return create_predictor(options, predictor, [&] {
-    const RunImage* image = required(learner, "learner")->image();
+    const RunSnapshot* image = required(learner, "learner")->image();
     if (image == nullptr || !image->model)
       fail(ErrorKind::usage, "the learner has no model until it finishes a domain");
     return *image->model;

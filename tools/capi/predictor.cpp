@@ -58,13 +58,13 @@ const holdfast_model_info* holdfast_predictor_info(const holdfast_predictor* pre
   return predictor != nullptr ? &predictor->info : nullptr;
 }
 
-holdfast_status holdfast_predict(const holdfast_predictor* predictor, const holdfast_picture* pictures, int64_t count,
+holdfast_status holdfast_predict(const holdfast_predictor* predictor, const holdfast_picture* images, int64_t count,
                                  holdfast_guess* guesses, float* logits) {
   return guarded([&] {
     const Predictor& model = required(predictor, "predictor")->predictor;
     if (count < 0) fail(ErrorKind::usage, "count is {}", count);
     if (count == 0) return;
-    required(pictures, "pictures");
+    required(images, "pictures");
     if (guesses == nullptr && logits == nullptr) fail(ErrorKind::usage, "guesses and logits are both null");
 
     // A power of two at a time, so that batches are whole and memory does not grow with `count`.
@@ -72,14 +72,14 @@ holdfast_status holdfast_predict(const holdfast_predictor* predictor, const hold
     const ImageSize size = model.info().size;
     const int64_t outputs = model.outputs(), fitting = kChunkBytes / (size.bytes() + outputs * 4);
     const int64_t chunk = std::min<int64_t>(count, std::bit_floor<uint64_t>(std::max<int64_t>(fitting, 1)));
-    const auto pixels = allocate_host(chunk * size.bytes(), {"a batch of pictures", "use a smaller model"});
+    const auto pixels = allocate_host(chunk * size.bytes(), {"a batch of images", "use a smaller model"});
     std::vector<float> own_logits(logits == nullptr ? chunk * outputs : 0);
 
     for (int64_t first = 0; first < count; first += chunk) {
       const int64_t rows = std::min(chunk, count - first);
-      for_each_picture("picture", first, first + rows, predictor->threads, [&](int64_t i) {
-        check_picture(pictures[i]);
-        write_picture(pictures[i], size, pixels.get() + (i - first) * size.bytes());
+      for_each_image("image", first, first + rows, predictor->threads, [&](int64_t i) {
+        check_image(images[i]);
+        write_image(images[i], size, pixels.get() + (i - first) * size.bytes());
       });
       const std::span<float> out(logits != nullptr ? logits + first * outputs : own_logits.data(), rows * outputs);
       model.logits(pixels.get(), rows, out);

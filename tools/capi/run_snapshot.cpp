@@ -9,8 +9,8 @@ namespace holdfast::capi {
 
 namespace fs = std::filesystem;
 
-RunImage RunImage::read(const fs::path& folder, Ancestors& ancestors) {
-  RunImage image{Checkpoint::read(folder)};
+RunSnapshot RunSnapshot::read(const fs::path& folder, Ancestors& ancestors) {
+  RunSnapshot image{Checkpoint::read(folder)};
   ancestors.insert(image.checkpoint.state.metadata.at(kChecksumKey));
   if (fs::exists(folder / kModelFileName)) {
     image.model = std::make_shared<TensorFile>(read_model(folder));
@@ -21,14 +21,14 @@ RunImage RunImage::read(const fs::path& folder, Ancestors& ancestors) {
   return image;
 }
 
-void RunImage::write(const fs::path& folder, Ancestors& ancestors) && {
+void RunSnapshot::write(const fs::path& folder, Ancestors& ancestors) && {
   const auto require_ours = [&] {
     if (!RunFolder::holds_run(folder) || ancestors.contains(checksum_in(folder))) return;
     fail(ErrorKind::usage, "{} holds a run that this learner neither loaded nor saved; choose another folder",
          folder.string());
   };
   require_ours();  // before the lock leaves a file there, and again under it
-  RunFolder files(folder, RunFolder::Use::go_on);
+  RunFolder files(folder, RunFolder::Use::resume);
   require_ours();
   const bool is_new = !RunFolder::holds_run(folder);
 
@@ -40,7 +40,7 @@ void RunImage::write(const fs::path& folder, Ancestors& ancestors) && {
     files.go_on_from(checkpoint);
     files.log(kStepsFileName).append(std::string_view(steps).substr(kept));
     const Results& results = checkpoint.history.results;
-    if (results.lessons_learnt() > 0) files.replace_at_next_save(kResultsFileName, results.to_json());
+    if (results.tasks_learnt() > 0) files.replace_at_next_save(kResultsFileName, results.to_json());
     files.save(std::move(checkpoint), model ? std::optional(*model) : std::nullopt);
     files.finish_saving();
   } catch (...) {

@@ -7,7 +7,7 @@
 
 namespace holdfast::capi {
 
-struct RunImage {
+struct RunSnapshot {
   // The checksums of checkpoints that may be written over, since the run in memory came from them.
   using Ancestors = std::set<std::string>;
 
@@ -15,7 +15,7 @@ struct RunImage {
   std::shared_ptr<const TensorFile> model;  // null before the first domain's end
   std::string steps;                        // steps.csv
 
-  static RunImage read(const std::filesystem::path& folder, Ancestors& ancestors);
+  static RunSnapshot read(const std::filesystem::path& folder, Ancestors& ancestors);
   void write(const std::filesystem::path& folder, Ancestors& ancestors) &&;
 };
 

@@ -90,7 +90,7 @@ Command bench_step_command() {
   flags.push_back({"plan", "", "run nothing: count the launches and bytes of each step on an H100", "Options"});
   flags.push_back(kJsonFlag);
   return {.name = "bench step",
-          .summary = "Time a method's training steps and evaluation on random pictures",
+          .summary = "Time a method's training steps and evaluation on random images",
           .examples =
               "Examples:\n"
               "  holdfast bench step --variant published               # DARE's three passes at 32x32\n"

@@ -50,7 +50,7 @@ LoadObserver Console::load_observer() {
           [this](int64_t done, int64_t total) {
             if (!progress_is_due()) return;
             show_progress(static_cast<double>(done) / static_cast<double>(total),
-                          fmt::format("reading pictures, {} of {}", done, total));
+                          fmt::format("reading images, {} of {}", done, total));
           }};
 }
 

@@ -29,7 +29,7 @@ struct CheckOptions {
     list.add("preset", request.benchmark, "read the files as those of " + some_of(benchmark_names()))
         .by_default("none");
     declare_data_options(list, request);
-    list.add("run", run, "a run folder, whose classes and pictures the data is matched to, as learn would")
+    list.add("run", run, "a run folder, whose classes and images the data is matched to, as learn would")
         .by_default("none");
     list.add("seed", seed, "as for train; it has no effect on the data").at_least(0);
     list.add("threads", request.threads, "threads that decode").at_least(1).at_most(1024).by_default("all cores");
@@ -84,7 +84,7 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
   if (!options.run.empty()) {
     options.request.classes = classes_of_run(options.run);
     if (auto history = history_of_model(options.run, console.load_observer().notice)) {
-      list_pictures(*history, load_dataset, options.request, {&options.request, 1});
+      list_images(*history, load_dataset, options.request, {&options.request, 1});
       sides = history->sides();
       options.request.sides = &sides;
       options.request.extends_run = true;
@@ -106,16 +106,16 @@ int run_view(const std::vector<std::string>& positionals, const Settings& settin
   OptionList list;
   declare_image_size(list, wanted);
   list.apply(settings);
-  // `data view *.jpg` must not cost a picture.
-  const fs::path image = positionals[0], out = positionals[1];
-  if (std::error_code absent; lowercase(out.extension().native()) != ".ppm" || fs::equivalent(image, out, absent)) {
-    fail(ErrorKind::usage, "the output {} must be another file than the picture, and end in .ppm", out.string());
+  // `data view *.jpg` must not cost an image.
+  const fs::path file = positionals[0], out = positionals[1];
+  if (std::error_code absent; lowercase(out.extension().native()) != ".ppm" || fs::equivalent(file, out, absent)) {
+    fail(ErrorKind::usage, "the output {} must be another file than the image, and end in .ppm", out.string());
   }
 
-  Picture picture = read_picture(image);
-  const ImageSize size = wanted.value_or(oriented(picture.size, picture.orientation));
+  Image image = read_image(file);
+  const ImageSize size = wanted.value_or(oriented(image.size, image.orientation));
   std::string pixels(size.bytes(), '\0');
-  write_resized(std::move(picture), size, reinterpret_cast<std::byte*>(pixels.data()));
+  write_resized(std::move(image), size, reinterpret_cast<std::byte*>(pixels.data()));
   replace_file(out, {fmt::format("P6\n{} {}\n255\n", size.width, size.height), pixels});
   return 0;
 }
@@ -143,9 +143,9 @@ Command data_view_command() {
   OptionList list;
   declare_image_size(list, size).by_default("its own");
   return {.name = "data view",
-          .summary = "Write a picture as the network gets it, before normalisation",
+          .summary = "Write an image as the network gets it, before normalisation",
           .examples = "Example:\n  holdfast data view photo.jpg seen.ppm --image-size 64",
-          .positionals = {{"IMAGE", "the picture"}, {"OUT", "the .ppm file to write"}},
+          .positionals = {{"IMAGE", "the image"}, {"OUT", "the .ppm file to write"}},
           .flags = flags_of(list),
           .run = run_view};
 }

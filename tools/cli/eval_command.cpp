@@ -18,7 +18,7 @@ struct EvalOptions {
   OptionList list;
 
   EvalOptions() {
-    list.add("data", data.source, "the pictures to score on, laid out as for train").by_default("required");
+    list.add("data", data.source, "the images to score on, laid out as for train").by_default("required");
     list.add("preset", data.benchmark, "read the files as those of this benchmark").by_default("none");
     declare_reading_options(list, data);
     list.add_switch("json", json, "print JSON");
@@ -51,11 +51,11 @@ void tell_what_was_left_out(const Evaluation& evaluation, Console& console) {
   }
   if (unknown > 0) {
     console.notice(fmt::format("{}: left out {} of classes that the model does not know: {}", domain,
-                               counted(unknown, "picture"), some_of(classes)));
+                               counted(unknown, "image"), some_of(classes)));
   }
   if (evaluation.trained_on > 0) {
     console.notice(
-        fmt::format("{}: left out {} that the run was trained on", domain, counted(evaluation.trained_on, "picture")));
+        fmt::format("{}: left out {} that the run was trained on", domain, counted(evaluation.trained_on, "image")));
   }
   if (!evaluation.unscored.empty()) console.notice(fmt::format("{} is not scored: {}", domain, evaluation.unscored));
 }

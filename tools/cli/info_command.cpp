@@ -9,7 +9,7 @@ namespace holdfast::cli {
 
 Command info_command() {
   const auto run = [](const std::vector<std::string>& /*positionals*/, const Settings& /*settings*/) {
-    fmt::print("holdfast {}\ncpu: {}\n{}\npictures: {}; JPEG through {}\ncache: {}\n", HOLDFAST_VERSION,
+    fmt::print("holdfast {}\ncpu: {}\n{}\nimages: {}; JPEG through {}\ncache: {}\n", HOLDFAST_VERSION,
                open_cpu({.threads = RuntimeOptions::default_threads()})->info().description,
                fmt::join(describe_cuda(), "\n"), fmt::join(readable_formats(), ", "),
                jpeg_library().empty() ? "nothing: build with libjpeg-dev" : jpeg_library(),

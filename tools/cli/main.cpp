@@ -67,7 +67,7 @@ int run(int argc, char** argv) {
                              data_view_command(),    get_command(),           bench_step_command(),
                              bench_losses_command(), bench_kernels_command(), bench_compare_command(),
                              selftest_command(),     info_command()};
-  const std::map<std::string, std::string> groups{{"data", "Check a data set, or view a picture"},
+  const std::map<std::string, std::string> groups{{"data", "Check a data set, or view an image"},
                                                   {"bench", "Measure speed"}};
 
   CLI::App program("holdfast teaches a ResNet-18 one image domain after another, without forgetting the earlier ones.",

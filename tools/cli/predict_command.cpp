@@ -17,9 +17,9 @@ struct PredictOptions {
   RuntimeOptions runtime;
 
   void declare(OptionList& list) {
-    list.add("top", top, "how many classes to give for each picture, likeliest first").at_least(1);
+    list.add("top", top, "how many classes to give for each image, likeliest first").at_least(1);
     list.add_switch("csv", csv, "print CSV");
-    list.add_switch("json", json, "print a line of JSON for each picture, with its logits");
+    list.add_switch("json", json, "print a line of JSON for each image, with its logits");
     runtime.declare(list);
   }
 };
@@ -89,7 +89,7 @@ int run_predict(const std::vector<std::string>& positionals, const Settings& set
     console.line(fmt::format("holdfast: {}", error));
     status = 1;
   };
-  const FoundPictures found = find_pictures(std::span(positionals).subspan(1), console.load_observer());
+  const FoundImages found = find_images(std::span(positionals).subspan(1), console.load_observer());
   for (const std::string& error : found.errors) report(error);
 
   const Printer printer(predictor, options, list.given("top"));
@@ -107,14 +107,14 @@ Command predict_command() {
   OptionList list;
   defaults.declare(list);
   return {.name = "predict",
-          .summary = "Classify pictures with a trained model",
+          .summary = "Classify images with a trained model",
           .examples =
               "Examples:\n"
               "  holdfast predict runs/a photo.jpg                     # file, class and probability\n"
               "  holdfast predict runs/a photos/ --top 3 --csv > classes.csv\n"
               "  holdfast predict runs/a/model.safetensors *.png --json",
           .positionals = {{"RUN", "a run folder, or its model.safetensors"},
-                          {"IMAGE", "pictures to classify, or folders of them", true}},
+                          {"IMAGE", "images to classify, or folders of them", true}},
           .flags = flags_of(list),
           .run = run_predict};
 }

@@ -10,12 +10,12 @@ namespace {
 int run_report(const std::vector<std::string>& places, Settings settings) {
   std::filesystem::path out = settings["out"];
   if (out.empty()) out = std::filesystem::path(places.size() == 1 ? places[0] : "") / "report.html";
-  const bool with_pictures = take_switch(settings, "pictures");
-  if (report::write_report(places, out, with_pictures)) {
-    Console().notice(with_pictures ? "the page holds some of your test pictures"
-                                   : "the page holds none of your pictures; --pictures adds some, with attention maps");
-  } else if (with_pictures) {
-    Console().notice("there are no pictures to show; only runs trained with --analyze keep some");
+  const bool with_images = take_switch(settings, "pictures");
+  if (report::write_report(places, out, with_images)) {
+    Console().notice(with_images ? "the page holds some of your test images"
+                                 : "the page holds none of your images; --pictures adds some, with attention maps");
+  } else if (with_images) {
+    Console().notice("there are no images to show; only runs trained with --analyze keep some");
   }
   fmt::print("{}\n", printable(out));
   return 0;
@@ -34,7 +34,7 @@ Command report_command() {
           .positionals = {{"RUN", "run folders, or folders that hold some", true}},
           .flags = {{"out", "FILE", "the page to write (default: report.html in the one folder given, or else here)",
                      "Options"},
-                    {"pictures", "", "put up to ten test pictures of each domain in the page, for runs with --analyze",
+                    {"pictures", "", "put up to ten test images of each domain in the page, for runs with --analyze",
                      "Options"}},
           .run = run_report};
 }

@@ -45,16 +45,16 @@ std::string interval_of(const Score& score) {
 std::vector<Cells> matrix_table(const Results& results, const char* measure, const AccuracyMatrix& matrix) {
   fmt::print("{} in %, on each domain (columns) after learning each (rows)\n", measure);
   std::vector<Cells> rows{row_of("", results.domains, std::identity())};
-  for (int i = 0; i < std::ssize(matrix); ++i) rows.push_back(row_of(results.lesson_name(i), matrix[i], percent));
+  for (int i = 0; i < std::ssize(matrix); ++i) rows.push_back(row_of(results.task_name(i), matrix[i], percent));
   return rows;
 }
 
 void print_mean(std::string_view name, std::span<const Score> scores) {
   if (const Interval mean = mean_accuracy(scores); !std::isnan(mean.value)) {
-    int64_t pictures = 0;
-    for (const Score& score : scores) pictures += score.total();
+    int64_t images = 0;
+    for (const Score& score : scores) images += score.total();
     fmt::print("{} {}% (95% interval {} to {}, on {})\n", name, percent(mean.value), percent(mean.low),
-               percent(mean.high), counted(pictures, "test picture"));
+               percent(mean.high), counted(images, "test image"));
   }
 }
 
@@ -71,14 +71,14 @@ void print_metrics(const Metrics& metrics) {
 }
 
 void print_if_no_better_than_chance(std::span<const std::string> domains, std::span<const Score> scores) {
-  constexpr std::string_view kQualifier = "as far as the test pictures can tell";
+  constexpr std::string_view kQualifier = "as far as the test images can tell";
   if (const std::optional<double> chance = chance_not_beaten(scores)) {
     fmt::print("The model is no better than chance ({}%), {}.\n", percent(*chance), kQualifier);
     return;
   }
   std::vector<std::string> failed;
   for (size_t i = 0; i < scores.size(); ++i) {
-    const auto tested = std::count_if(scores[i].pictures.begin(), scores[i].pictures.end(), std::identity());
+    const auto tested = std::count_if(scores[i].images.begin(), scores[i].images.end(), std::identity());
     if (tested > 1 && chance_not_beaten(scores.subspan(i, 1))) failed.push_back(printable(domains[i]));
   }
   if (!failed.empty()) fmt::print("On {}, the model is no better than chance, {}.\n", some_of(failed), kQualifier);
@@ -88,20 +88,20 @@ void print_drop(const Results& results, const std::string& learnt, const Drop& d
   fmt::print("{}\n", printable(drop.describe(learnt, results.domains)));
 }
 
-// The last lesson's, and those before it that are beyond the noise.
+// The last task's, and those before it that are beyond the noise.
 void print_drops(const History& history) {
   const Results& results = history.results;
-  const auto row = [&](int lesson) {
+  const auto row = [&](int task) {
     std::vector<Interval> intervals;
-    for (const double accuracy : results.accuracy[lesson]) {
+    for (const double accuracy : results.accuracy[task]) {
       intervals.push_back(Interval::of(accuracy, results.latest[intervals.size()].total()));
     }
     return intervals;
   };
-  for (int lesson = std::max(history.first_latest_lesson, 1); lesson < results.lessons_learnt(); ++lesson) {
-    const auto drop = Drop::of(earlier_domains(results.lessons, lesson), row(lesson - 1), row(lesson));
-    if (drop && (drop->is_clear() || lesson + 1 == results.lessons_learnt())) {
-      print_drop(results, results.lesson_name(lesson), *drop);
+  for (int task = std::max(history.first_latest_task, 1); task < results.tasks_learnt(); ++task) {
+    const auto drop = Drop::of(earlier_domains(results.tasks, task), row(task - 1), row(task));
+    if (drop && (drop->is_clear() || task + 1 == results.tasks_learnt())) {
+      print_drop(results, results.task_name(task), *drop);
     }
   }
 }
@@ -120,7 +120,7 @@ void print_change(const History& history, std::span<const Score> before) {
   // A domain that was learnt again counts too: what matters to its owner is whether it fell.
   std::vector<int> earlier;
   for (int domain = 0; domain < std::ssize(before); ++domain) {
-    if (results.lesson_of[domain] < history.first_latest_lesson) earlier.push_back(domain);
+    if (results.task_of[domain] < history.first_latest_task) earlier.push_back(domain);
   }
   if (const auto drop = Drop::of(earlier, then, now)) print_drop(results, "the new data", *drop);
 }
@@ -128,7 +128,7 @@ void print_change(const History& history, std::span<const Score> before) {
 void print_balanced(const Results& results) {
   fmt::print("\nThe classes are uneven, so accuracy favours the large ones; see --class-weights.\n");
   print_table(matrix_table(results, "balanced accuracy", results.balanced_accuracy));
-  const Metrics metrics = Metrics::of(results.balanced_accuracy, results.lessons, results.classes.size());
+  const Metrics metrics = Metrics::of(results.balanced_accuracy, results.tasks, results.classes.size());
   if (!std::isnan(metrics.last_accuracy)) fmt::print("last balanced accuracy {}%\n", percent(metrics.last_accuracy));
   print_metrics(metrics);
   fmt::print("\nrecall in %, of each class (rows) in each domain (columns) at the end\n");
@@ -146,7 +146,7 @@ void print_results(const History& history, std::span<const Score> before) {
   const Results& results = history.results;
   std::vector<Cells> rows = matrix_table(results, "accuracy", results.accuracy);
   rows.push_back(row_of("95% interval", results.latest, interval_of));
-  rows.push_back(row_of("test pictures", results.latest, count_of));
+  rows.push_back(row_of("test images", results.latest, count_of));
   print_table(std::move(rows));
 
   const auto learnt = std::span(results.latest).first(results.domains_learnt());
@@ -159,7 +159,7 @@ void print_results(const History& history, std::span<const Score> before) {
 }
 
 void print_evaluations(std::span<const Evaluation> evaluations) {
-  std::vector<Cells> rows{{"", "accuracy %", "95% interval", "balanced %", "test pictures"}};
+  std::vector<Cells> rows{{"", "accuracy %", "95% interval", "balanced %", "test images"}};
   std::vector<std::string> domains;
   std::vector<Score> scores;
   for (const Evaluation& evaluation : evaluations) {

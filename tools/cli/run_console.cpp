@@ -43,11 +43,11 @@ void catch_stop_signals() {
 
 int stop_signal() { return signal_caught; }
 
-Run::Surroundings RunConsole::surroundings() {
-  const auto tell_of_lesson = [this](const Results& results) {
+Run::Environment RunConsole::environment() {
+  const auto report_task = [this](const Results& results) {
     const double accuracy = results.metrics().last_accuracy;
     console_.line(
-        fmt::format("learnt {}{}", results.lesson_name(results.lessons_learnt() - 1),
+        fmt::format("learnt {}{}", results.task_name(results.tasks_learnt() - 1),
                     std::isnan(accuracy) ? "" : fmt::format(": {:.1f}% on the domains so far", 100 * accuracy)));
   };
   return {load_dataset,
@@ -63,7 +63,7 @@ Run::Surroundings RunConsole::surroundings() {
                  show(progress);
                  return stop_signal() == 0;
                },
-           .domain_done = tell_of_lesson}};
+           .domain_done = report_task}};
 }
 
 void RunConsole::show(const Progress& progress) {
@@ -84,17 +84,17 @@ void RunConsole::show(const Progress& progress) {
       progress.done,
       fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.domain, progress.domain_index + 1,
                   progress.domain_count, progress.epoch_index + 1, progress.epoch_count, progress.stage,
-                  static_cast<double>(progress.pictures - at_start_.pictures) / seconds, format_duration(left)));
+                  static_cast<double>(progress.images - at_start_.images) / seconds, format_duration(left)));
 }
 
-int RunConsole::follow(Run& run, const std::string& folder) {
-  const Position& position = run.course().learner().position();
+int RunConsole::run_to_end(Run& run, const std::string& folder) {
+  const Position& position = run.trainer().learner().position();
   const int64_t steps_before = position.steps;
   run.complete();
   const Results& results = run.results();
-  if (results.lessons_learnt() > 0) {
-    print_results(run.course().curriculum().history(),
-                  results.is_finished() ? run.course().scores_before() : std::span<const Score>());
+  if (results.tasks_learnt() > 0) {
+    print_results(run.trainer().scenario().history(),
+                  results.is_finished() ? run.trainer().scores_before() : std::span<const Score>());
   }
   std::fflush(stdout);
   if (results.is_finished()) {

@@ -14,9 +14,9 @@ int stop_signal();
 class RunConsole {
  public:
   // It must outlive the Run that gets these.
-  Run::Surroundings surroundings();
+  Run::Environment environment();
   // Completes the run, or saves it at a signal. Prints the results, and returns the exit status.
-  int follow(Run& run, const std::string& folder);
+  int run_to_end(Run& run, const std::string& folder);
 
  private:
   void show(const Progress& progress);

@@ -134,13 +134,13 @@ class SweepConsole {
     return std::none_of(entries.begin(), entries.end(), std::mem_fn(&Entry::lacks_inputs));
   }
 
-  const Crew& crew() {
-    if (!crew_) {
-      crew_ = Crew::of(plan_, options_.jobs, options_.pack);
-      const bool no_gpu = plan_.device() == "auto" && crew_->devices[0] == "cpu";
-      console_.line(fmt::format("device:  {}{}", crew_->describe(), no_gpu ? "; `holdfast info` says why no GPU" : ""));
+  const WorkerPool& pool() {
+    if (!pool_) {
+      pool_ = WorkerPool::of(plan_, options_.jobs, options_.pack);
+      const bool no_gpu = plan_.device() == "auto" && pool_->devices[0] == "cpu";
+      console_.line(fmt::format("device:  {}{}", pool_->describe(), no_gpu ? "; `holdfast info` says why no GPU" : ""));
     }
-    return *crew_;
+    return *pool_;
   }
 
   void train() {
@@ -148,12 +148,12 @@ class SweepConsole {
       std::vector<const Entry*> entries = plan_.to_do(stage);
       std::erase_if(entries, [](const Entry* entry) { return !entry->can_run(); });
       if (entries.empty() || stop_signal() != 0) continue;
-      run_all(plan_, entries, crew(), observer(entries.size(), stage == Stage::trials ? "trials" : "runs"));
+      run_all(plan_, entries, pool(), observer(entries.size(), stage == Stage::trials ? "trials" : "runs"));
       plan_.refresh();
     }
   }
 
-  CrewObserver observer(size_t count, const char* what) {
+  WorkerPoolObserver observer(size_t count, const char* what) {
     const auto ended = [this, count, number = 0](const Entry& entry, const Outcome& outcome) mutable {
       console_.line(fmt::format("{}/{}  {}: {}", ++number, count, plan_.describe(entry),
                                 outcome.state == Outcome::State::finished
@@ -182,7 +182,7 @@ class SweepConsole {
   }
 
   int dry_run() {
-    const Estimate estimate = Estimate::of(plan_, crew(), [&](double done) {
+    const Estimate estimate = Estimate::of(plan_, pool(), [&](double done) {
       if (console_.progress_is_due()) console_.show_progress(done, "timing a few steps of each run");
     });
     for (const std::string& failure : estimate.failures) console_.line(failure);
@@ -215,7 +215,7 @@ class SweepConsole {
   std::set<std::string> noticed_;
   SweepOptions options_;
   Plan plan_;
-  std::optional<Crew> crew_;
+  std::optional<WorkerPool> pool_;
 };
 
 int run_sweep(const std::vector<std::string>& positionals, Settings settings) {

@@ -15,22 +15,22 @@ std::vector<Flag> train_flags() {
 int run_train(const std::vector<std::string>& /*positionals*/, Settings settings) {
   if (const auto config = settings.extract("config")) settings.merge(read_config_file(config.mapped(), train_flags()));
   RunConsole console;
-  const auto run = Run::start(settings, console.surroundings());
-  return console.follow(*run, settings.at("out"));
+  const auto run = Run::start(settings, console.environment());
+  return console.run_to_end(*run, settings.at("out"));
 }
 
 int run_resume(const std::vector<std::string>& positionals, const Settings& settings) {
   RunConsole console;
-  const auto run = Run::resume(positionals[0], settings, console.surroundings());
-  if (run != nullptr) return console.follow(*run, positionals[0]);
+  const auto run = Run::resume(positionals[0], settings, console.environment());
+  if (run != nullptr) return console.run_to_end(*run, positionals[0]);
   Console().line(positionals[0] + " is finished already");
   return 0;
 }
 
 int run_learn(const std::vector<std::string>& positionals, const Settings& settings) {
   RunConsole console;
-  const auto run = Run::extend(positionals[0], settings, console.surroundings());
-  return console.follow(*run, settings.contains("out") ? settings.at("out") : positionals[0]);
+  const auto run = Run::extend(positionals[0], settings, console.environment());
+  return console.run_to_end(*run, settings.contains("out") ? settings.at("out") : positionals[0]);
 }
 
 // These of train's flags. Unless `own_help` says otherwise, each keeps the run's value.
@@ -83,15 +83,15 @@ Command resume_command() {
 Command learn_command() {
   std::vector<Flag> flags = flags_to_go_on(
       kLearnOptions,
-      {{"data", "the new domains, or earlier ones that have gained pictures [required]"},
+      {{"data", "the new domains, or earlier ones that have gained images [required]"},
        {"out", "a new run folder [none: in place, keeping the run as it was in RUN/previous]"},
-       {"domains", "which domains to learn, in which order [all that have new pictures, sorted naturally]"},
+       {"domains", "which domains to learn, in which order [all that have new images, sorted naturally]"},
        {"together", "learn the new domains as one; each is still scored alone"},
        {"image-root", "where the paths of lists and manifests start [their folder]"},
        {"layout", "what the levels of folders mean, such as split/domain/class [recognised]"}});
-  flags.push_back({"old-data", "TEXT", "test pictures of the earlier domains [where they were]", "Options"});
+  flags.push_back({"old-data", "TEXT", "test images of the earlier domains [where they were]", "Options"});
   return {.name = "learn",
-          .summary = "Teach a finished run more domains, with none of the old pictures at hand",
+          .summary = "Teach a finished run more domains, with none of the old images at hand",
           .examples =
               "Examples:\n"
               "  holdfast learn runs/a --data new-camera/\n"

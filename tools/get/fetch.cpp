@@ -19,7 +19,7 @@ std::string checksum_like(const std::string& expected, const fs::path& file) {
   return sum.output.substr(0, expected.size());
 }
 
-void transfer(const Item& item, const fs::path& file, const Tell& tell) {
+void transfer(const Item& item, const fs::path& file, const Notice& tell) {
   const bool begun = fs::exists(file);
   if (begun && checksum_like(item.checksum, file) == item.checksum) return;
   tell(begun ? fmt::format("resuming {} after {}", item.url, format_bytes(fs::file_size(file)))
@@ -33,7 +33,7 @@ void transfer(const Item& item, const fs::path& file, const Tell& tell) {
 }
 
 // Returns the item, which is `file` itself unless that is an archive.
-fs::path unpack(const Item& item, const fs::path& file, const Tell& tell) {
+fs::path unpack(const Item& item, const fs::path& file, const Notice& tell) {
   const bool is_zip = item.url.ends_with(".zip");
   if (!is_zip && !item.url.ends_with(".tar.gz")) return file;
   tell("unpacking " + item.path);
@@ -48,7 +48,7 @@ fs::path unpack(const Item& item, const fs::path& file, const Tell& tell) {
   return folder / item.path;
 }
 
-void fetch_item(const Item& item, const fs::path& destination, const fs::path& workplace, const Tell& tell) {
+void fetch_item(const Item& item, const fs::path& destination, const fs::path& workplace, const Notice& tell) {
   const fs::path file = workplace / item.checksum;  // so that a part is never continued with another file
   transfer(item, file, tell);
   fs::create_directories(destination.parent_path());
@@ -57,7 +57,7 @@ void fetch_item(const Item& item, const fs::path& destination, const fs::path& w
 }
 
 // Version 0.1.0 could leave one model's weights under another's name. Those move to their own.
-bool holds_its_weights(const fs::path& file, const Item& item, const Tell& tell) {
+bool holds_its_weights(const fs::path& file, const Item& item, const Notice& tell) {
   const std::string found = checksum_like(item.checksum, file);
   if (found == item.checksum) return true;
   tell(fmt::format("{} is damaged or holds other weights", file.string()));
@@ -71,7 +71,7 @@ bool holds_its_weights(const fs::path& file, const Item& item, const Tell& tell)
 
 }  // namespace
 
-void fetch(const Download& download, const fs::path& target, const Tell& tell) {
+void fetch(const Download& download, const fs::path& target, const Notice& tell) {
   const fs::path workplace = fs::absolute(target).parent_path() / ".unfinished" / download.name;
   fs::create_directories(workplace);
   const Descriptor lock(open(workplace.c_str(), O_RDONLY | O_CLOEXEC));

@@ -7,6 +7,6 @@ namespace holdfast::get {
 
 // Leaves the download at `target`. What an earlier call began is resumed, and what it finished stays, except that
 // weights with another checksum are replaced.
-void fetch(const Download& download, const std::filesystem::path& target, const Tell& tell);
+void fetch(const Download& download, const std::filesystem::path& target, const Notice& tell);
 
 }  // namespace holdfast::get

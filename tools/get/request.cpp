@@ -83,7 +83,7 @@ Reply run_curl(const std::string& url, const std::filesystem::path& file, const 
 }  // namespace
 
 // curl's own --retry would throw away what a stalled transfer has fetched.
-void request(const Item& item, const std::filesystem::path& file, const Tell& tell) {
+void request(const Item& item, const std::filesystem::path& file, const Notice& tell) {
   const std::string token = token_for(item);
   Reply reply = run_curl(item.url, file, token);
   for (int retry = 0; retry < kRetries && reply.curl_status != 0; ++retry) {

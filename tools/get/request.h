@@ -8,9 +8,9 @@
 
 namespace holdfast::get {
 
-using Tell = std::function<void(const std::string&)>;
+using Notice = std::function<void(const std::string&)>;
 
 // Continues `file` from the item's URL to its end, and waits for a server that is busy. Throws if it cannot.
-void request(const Item& item, const std::filesystem::path& file, const Tell& tell);
+void request(const Item& item, const std::filesystem::path& file, const Notice& tell);
 
 }  // namespace holdfast::get

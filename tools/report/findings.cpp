@@ -21,22 +21,22 @@ Interval average(std::span<const Interval> seeds) {
   return {sum.value / count, sum.low / count, sum.high / count};
 }
 
-// How many domains have been learnt by the end of `lesson`; they are the first ones.
-size_t domains_by(const Results& results, int lesson) {
-  return std::upper_bound(results.lesson_of.begin(), results.lesson_of.end(), lesson) - results.lesson_of.begin();
+// How many domains have been learnt by the end of `task`; they are the first ones.
+size_t domains_by(const Results& results, int task) {
+  return std::upper_bound(results.task_of.begin(), results.task_of.end(), task) - results.task_of.begin();
 }
 
 std::span<const Score> learnt_scores(const Results& results) {
   return std::span(results.latest).first(results.domains_learnt());
 }
 
-// Only the latest test counts are stored, and a domain that was learnt again had fewer pictures before.
-Interval measured(const Results& results, int lesson, int domain) {
-  const double accuracy = results.accuracy[lesson][domain];
-  const int last = last_lesson_of(results, domain);
-  const int64_t pictures = results.latest[domain].total();
-  const bool is_known = pictures > 0 && (lesson >= last || last == results.lesson_of[domain]);
-  return is_known ? Interval::of(accuracy, pictures) : Interval{accuracy};
+// Only the latest test counts are stored, and a domain that was learnt again had fewer images before.
+Interval measured(const Results& results, int task, int domain) {
+  const double accuracy = results.accuracy[task][domain];
+  const int last = last_task_of(results, domain);
+  const int64_t images = results.latest[domain].total();
+  const bool is_known = images > 0 && (task >= last || last == results.task_of[domain]);
+  return is_known ? Interval::of(accuracy, images) : Interval{accuracy};
 }
 
 }  // namespace
@@ -61,39 +61,39 @@ std::vector<size_t> contenders(std::span<const Interval> scores) {
   return indices;
 }
 
-int last_lesson_of(const Results& results, int domain) {
-  for (int lesson = results.lessons_learnt() - 1; lesson > results.lesson_of[domain]; --lesson) {
-    if (std::ranges::count(results.lessons[lesson], domain) > 0) return lesson;
+int last_task_of(const Results& results, int domain) {
+  for (int task = results.tasks_learnt() - 1; task > results.task_of[domain]; --task) {
+    if (std::ranges::count(results.tasks[task], domain) > 0) return task;
   }
-  return results.lesson_of[domain];
+  return results.task_of[domain];
 }
 
 Findings::Findings(std::vector<const Results*> seeds) : seeds_(std::move(seeds)) {}
 
-std::vector<Interval> Findings::of_each_seed(int lesson, int domain) const {
+std::vector<Interval> Findings::of_each_seed(int task, int domain) const {
   std::vector<Interval> seeds;
-  for (const Results* seed : seeds_) seeds.push_back(measured(*seed, lesson, domain));
+  for (const Results* seed : seeds_) seeds.push_back(measured(*seed, task, domain));
   return seeds;
 }
 
-Interval Findings::accuracy(int lesson, int domain) const { return across_seeds(of_each_seed(lesson, domain)); }
+Interval Findings::accuracy(int task, int domain) const { return across_seeds(of_each_seed(task, domain)); }
 
 Interval Findings::last_accuracy() const {
   std::vector<Interval> seeds;
   for (const Results* seed : seeds_) {
     std::vector<Interval> domains;
     for (int domain = 0; domain < std::ssize(learnt_scores(*seed)); ++domain) {
-      domains.push_back(measured(*seed, seed->lessons_learnt() - 1, domain));
+      domains.push_back(measured(*seed, seed->tasks_learnt() - 1, domain));
     }
     seeds.push_back(Interval::mean(domains));
   }
   return across_seeds(seeds);
 }
 
-int64_t Findings::test_pictures() const {
-  int64_t pictures = 0;
-  for (const Score& score : learnt_scores(results())) pictures += score.total();
-  return pictures;
+int64_t Findings::test_images() const {
+  int64_t images = 0;
+  for (const Score& score : learnt_scores(results())) images += score.total();
+  return images;
 }
 
 std::vector<double> Findings::chances_not_beaten() const {
@@ -105,15 +105,15 @@ std::vector<double> Findings::chances_not_beaten() const {
 }
 
 // Each seed is compared with itself, so the spread among seeds is no part of a drop's noise.
-std::vector<Findings::LessonDrop> Findings::drops() const {
-  std::vector<LessonDrop> found;
+std::vector<Findings::TaskDrop> Findings::drops() const {
+  std::vector<TaskDrop> found;
   std::vector<Interval> before;
-  for (int lesson = 0; lesson < results().lessons_learnt(); ++lesson) {
-    std::vector<Interval> after(domains_by(results(), lesson));
-    for (int domain = 0; domain < std::ssize(after); ++domain) after[domain] = average(of_each_seed(lesson, domain));
-    if (const auto drop = Drop::of(earlier_domains(results().lessons, lesson), before, after)) {
+  for (int task = 0; task < results().tasks_learnt(); ++task) {
+    std::vector<Interval> after(domains_by(results(), task));
+    for (int domain = 0; domain < std::ssize(after); ++domain) after[domain] = average(of_each_seed(task, domain));
+    if (const auto drop = Drop::of(earlier_domains(results().tasks, task), before, after)) {
       const bool mean_held = Interval::mean(after).value >= Interval::mean(before).value;
-      found.push_back({*drop, lesson, mean_held && drop->after.value < drop->before.value});
+      found.push_back({*drop, task, mean_held && drop->after.value < drop->before.value});
     }
     before = std::move(after);
   }
@@ -124,17 +124,17 @@ std::vector<std::string> Findings::notes() const {
   std::vector<std::string> notes;
   if (const std::vector<double> chances = chances_not_beaten(); !chances.empty()) {
     notes.push_back(fmt::format(
-        "The model is no better than chance ({:.1f}%){}, as far as the test pictures can tell.", 100 * chances[0],
+        "The model is no better than chance ({:.1f}%){}, as far as the test images can tell.", 100 * chances[0],
         seeds_.size() > 1 ? fmt::format(" in {} of {} seeds", chances.size(), seeds_.size()) : ""));
   }
   // The largest drop, and those that the mean would hide if they are recent or beyond the noise.
-  const std::vector<LessonDrop> all = drops();
+  const std::vector<TaskDrop> all = drops();
   const auto largest = std::ranges::max_element(
       all, {}, [](const Drop& drop) { return drop.worst_before.value - drop.worst_after.value; });
-  for (const LessonDrop& drop : all) {
-    const bool is_latest = drop.lesson + 1 == results().lessons_learnt();
+  for (const TaskDrop& drop : all) {
+    const bool is_latest = drop.task + 1 == results().tasks_learnt();
     if (&drop == &*largest || (drop.is_hidden && (drop.is_clear() || is_latest))) {
-      notes.push_back(drop.describe(results().lesson_name(drop.lesson), results().domains) +
+      notes.push_back(drop.describe(results().task_name(drop.task), results().domains) +
                       (drop.is_hidden ? " The mean over all domains hides this." : ""));
     }
   }

@@ -71,8 +71,7 @@ Settings options_that_matter(const Results& results) {
 bool is_another_seed(const Group& group, const RunRecord& run, const Settings& options) {
   const Results &ours = group.results(), &theirs = run.results;
   if (group.options != options || ours.method != theirs.method || ours.domains != theirs.domains ||
-      ours.lessons != theirs.lessons || ours.classes != theirs.classes || !ours.is_finished() ||
-      !theirs.is_finished()) {
+      ours.tasks != theirs.tasks || ours.classes != theirs.classes || !ours.is_finished() || !theirs.is_finished()) {
     return false;
   }
   const std::string seed = value_of(theirs.settings(), "seed");

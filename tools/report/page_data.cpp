@@ -8,16 +8,16 @@
 namespace holdfast::report {
 namespace {
 
-using PictureNumbers = std::map<std::string, size_t>;  // runs show the same pictures, so the page holds each once
+using ImageNumbers = std::map<std::string, size_t>;  // runs show the same images, so the page holds each once
 
-// With no `pictures` it leaves out the attention map too, in which a picture's outline shows.
-Json shortened(const Json& example, size_t classes, PictureNumbers* pictures) {
+// With no `images` it leaves out the attention map too, in which an image's outline shows.
+Json shortened(const Json& example, size_t classes, ImageNumbers* images) {
   Json brief;
   for (const char* key : {"lesson", "domain", "label", "predicted"}) brief[key] = example.at(key).get<int>();
   for (size_t label = 0; label < classes; ++label)
     brief["logits"].push_back(rounded(example.at("logits").at(label), 3));
-  if (pictures == nullptr) return brief;
-  brief["picture"] = pictures->try_emplace(example.at("picture"), pictures->size()).first->second;
+  if (images == nullptr) return brief;
+  brief["picture"] = images->try_emplace(example.at("picture"), images->size()).first->second;
   for (const Json& line : example.at("attention")) {
     Json& percentages = brief["attention"].emplace_back();
     for (const Json& value : line) percentages.push_back(std::lround(100 * value.get<double>()));
@@ -25,8 +25,8 @@ Json shortened(const Json& example, size_t classes, PictureNumbers* pictures) {
   return brief;
 }
 
-// From just after their domain was last learnt, and from the latest lesson.
-Json examples_of(const RunRecord& run, PictureNumbers* pictures) {
+// From just after their domain was last learnt, and from the latest task.
+Json examples_of(const RunRecord& run, ImageNumbers* images) {
   const Results& results = run.results;
   const std::filesystem::path file = run.folder / kExamplesFileName;
   const std::string log = read_log(file);
@@ -34,12 +34,12 @@ Json examples_of(const RunRecord& run, PictureNumbers* pictures) {
   try {
     for (std::string_view text = log; !text.empty();) {
       const Json example = Json::parse(take_line(text));
-      const int lesson = example.at("lesson"), latest = results.lessons_learnt() - 1;
+      const int task = example.at("lesson"), latest = results.tasks_learnt() - 1;
       const size_t domain = example.at("domain");
-      if (lesson > latest || domain >= results.domains.size()) continue;
-      if (lesson != latest && lesson != last_lesson_of(results, static_cast<int>(domain))) continue;
+      if (task > latest || domain >= results.domains.size()) continue;
+      if (task != latest && task != last_task_of(results, static_cast<int>(domain))) continue;
       if (!example.at("picture").get<std::string>().starts_with("data:image/")) continue;
-      examples.push_back(shortened(example, std::min(results.classes.size(), example.at("logits").size()), pictures));
+      examples.push_back(shortened(example, std::min(results.classes.size(), example.at("logits").size()), images));
     }
   } catch (const Json::exception&) {
     fail(ErrorKind::data, "{} is damaged; restore it, or move it away", file.string());
@@ -58,7 +58,7 @@ Json bounds(const Interval& interval) {
                                   : Json{{"low", rounded(interval.low, 5)}, {"high", rounded(interval.high, 5)}};
 }
 
-Json group_data(const Group& group, PictureNumbers* pictures) {
+Json group_data(const Group& group, ImageNumbers* images) {
   const Results& results = group.results();
   const Findings findings = findings_of(group);
   Json data = {{"label", group.label},
@@ -66,33 +66,33 @@ Json group_data(const Group& group, PictureNumbers* pictures) {
                {"options", group.options},
                {"domains", results.domains},
                {"classes", results.classes},
-               {"lesson_of_domain", results.lesson_of},
-               {"domains_of_lesson", results.lessons},
-               {"lessons_learnt", results.lessons_learnt()},
+               {"lesson_of_domain", results.task_of},
+               {"domains_of_lesson", results.tasks},
+               {"lessons_learnt", results.tasks_learnt()},
                {"parameters", results.parameters},
                {"last_interval", bounds(findings.last_accuracy())},
-               {"test_pictures", findings.test_pictures()},
+               {"test_pictures", findings.test_images()},
                {"notes", findings.notes()},
                {"intervals", Json::array()},
                {"terms", Json::array()},
                {"examples", Json::array()}};
-  for (int lesson = 0; lesson < results.lesson_count(); ++lesson) {
-    const auto is_new = [&](int domain) { return results.lesson_of[domain] == lesson; };
-    data["lessons"].push_back(results.lesson_name(lesson) +
-                              (std::ranges::any_of(results.lessons[lesson], is_new) ? "" : " again"));
+  for (int task = 0; task < results.task_count(); ++task) {
+    const auto is_new = [&](int domain) { return results.task_of[domain] == task; };
+    data["lessons"].push_back(results.task_name(task) +
+                              (std::ranges::any_of(results.tasks[task], is_new) ? "" : " again"));
   }
   for (int domain = 0; domain < std::ssize(results.domains); ++domain) {
-    data["last_lesson_of_domain"].push_back(last_lesson_of(results, domain));
+    data["last_lesson_of_domain"].push_back(last_task_of(results, domain));
     data["test_counts"].push_back(results.latest[domain].total());
-    for (int lesson = 0; lesson < results.lessons_learnt(); ++lesson) {
-      data["intervals"][lesson].push_back(bounds(findings.accuracy(lesson, domain)));
+    for (int task = 0; task < results.tasks_learnt(); ++task) {
+      data["intervals"][task].push_back(bounds(findings.accuracy(task, domain)));
     }
   }
   for (size_t i = 0; const RunRecord* run : group.runs) {
     data["runs"].push_back(
         {{"folder", group.folders[i++]}, {"seed", run->results.settings()["seed"]}, {"device", run->results.device}});
     if (data["terms"].empty()) data["terms"] = run->terms;
-    if (data["examples"].empty()) data["examples"] = examples_of(*run, pictures);
+    if (data["examples"].empty()) data["examples"] = examples_of(*run, images);
   }
   for (const auto& [name, first] : group.runs[0]->measures) {
     std::vector<const Measure*> measures;
@@ -119,10 +119,10 @@ std::vector<size_t> contenders_among(std::span<const Group> groups) {
 
 }  // namespace
 
-Json page_data(std::span<const Group> groups, bool with_pictures) {
-  PictureNumbers numbers;
+Json page_data(std::span<const Group> groups, bool with_images) {
+  ImageNumbers numbers;
   Json data = {{"groups", Json::array()}, {"contenders", contenders_among(groups)}, {"pictures", Json::array()}};
-  for (const Group& group : groups) data["groups"].push_back(group_data(group, with_pictures ? &numbers : nullptr));
+  for (const Group& group : groups) data["groups"].push_back(group_data(group, with_images ? &numbers : nullptr));
   for (const auto& [url, number] : numbers) data["pictures"][number] = url;
   return data;
 }

@@ -65,7 +65,7 @@ std::string as_script(const Json& data) {
 
 }  // namespace
 
-bool write_report(std::span<const std::string> places, const fs::path& out, bool with_pictures) {
+bool write_report(std::span<const std::string> places, const fs::path& out, bool with_images) {
   const std::vector<fs::path> folders = find_runs(places);
   if (fs::exists(out) && !is_report(out) && !(fs::is_regular_file(out) && fs::is_empty(out))) {
     fail(ErrorKind::usage, "{} is there already and is not a report; name another file with --out", out.string());
@@ -73,7 +73,7 @@ bool write_report(std::span<const std::string> places, const fs::path& out, bool
   std::vector<RunRecord> runs(folders.size());
   const int threads = std::min(usable_cores(), 8);
   for_each_index(std::ssize(folders), threads, [&](int64_t i) { runs[i] = RunRecord::read(folders[i]); });
-  const Json data = page_data(group_runs(runs), with_pictures);
+  const Json data = page_data(group_runs(runs), with_images);
 
   const std::string_view page = holdfast_report_page;
   const size_t mark = page.find(kDataMark);

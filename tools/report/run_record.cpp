@@ -24,70 +24,69 @@ void add_scores(RunRecord& run) {
   Measure& overall = add_measure(run, "overall", Kind::score, {"lesson"});
   Measure& fall = add_measure(run, "fall", Kind::score, {"lesson", "domain"});
   Measure& lost = add_measure(run, "lost", Kind::score, {"domain"});
-  for (int lesson = 0; lesson < results.lessons_learnt(); ++lesson) {
-    double right = 0, pictures = 0;
+  for (int task = 0; task < results.tasks_learnt(); ++task) {
+    double right = 0, images = 0;
     for (int domain = 0; domain < std::ssize(results.domains); ++domain) {
-      const double now = results.accuracy[lesson][domain], count = static_cast<double>(results.latest[domain].total());
-      accuracy.add({1.0 * lesson, 1.0 * domain}, now);
+      const double now = results.accuracy[task][domain], count = static_cast<double>(results.latest[domain].total());
+      accuracy.add({1.0 * task, 1.0 * domain}, now);
       right += now * count;
-      pictures += count > 0 ? count : NAN;
+      images += count > 0 ? count : NAN;
     }
-    overall.add({1.0 * lesson}, right / pictures);
-    for (const int domain : earlier_domains(results.lessons, lesson)) {
-      const double now = results.accuracy[lesson][domain];
-      fall.add({1.0 * lesson, 1.0 * domain}, results.accuracy[lesson - 1][domain] - now);
-      if (lesson + 1 < results.lessons_learnt()) continue;
+    overall.add({1.0 * task}, right / images);
+    for (const int domain : earlier_domains(results.tasks, task)) {
+      const double now = results.accuracy[task][domain];
+      fall.add({1.0 * task, 1.0 * domain}, results.accuracy[task - 1][domain] - now);
+      if (task + 1 < results.tasks_learnt()) continue;
       double peak = NAN;
-      for (int row = results.lesson_of[domain]; row < lesson; ++row)
-        peak = std::fmax(peak, results.accuracy[row][domain]);
+      for (int row = results.task_of[domain]; row < task; ++row) peak = std::fmax(peak, results.accuracy[row][domain]);
       lost.add({1.0 * domain}, peak - now);
     }
   }
 }
 
-// Places steps within their lessons, on a grid that is about as fine as a chart's pixels.
+// Places steps within their tasks, on a grid that is about as fine as a chart's pixels.
 class Timeline {
  public:
   struct Span {
     double first = INFINITY, last = -INFINITY;
   };
 
-  explicit Timeline(int lessons) : spans_(lessons), points_per_lesson_(std::max(10, 480 / lessons)) {}
+  explicit Timeline(int tasks) : spans_(tasks), points_per_task_(std::max(10, 480 / tasks)) {}
 
   const std::vector<Span>& spans() const { return spans_; }
 
-  void include(const std::vector<double>& steps, const std::vector<double>& lessons) {
+  void include(const std::vector<double>& steps, const std::vector<double>& tasks) {
     for (size_t row = 0; row < steps.size(); ++row) {
-      if (!has(lessons[row])) continue;
-      Span& span = spans_[static_cast<size_t>(lessons[row])];
+      if (!has(tasks[row])) continue;
+      Span& span = spans_[static_cast<size_t>(tasks[row])];
       span = {std::min(span.first, steps[row]), std::max(span.last, steps[row])};
     }
   }
 
-  // For a lesson of which only this share was learnt.
-  void extend(double lesson, double share) {
-    if (!has(lesson) || !(share < 1)) return;
-    Span& span = spans_[static_cast<size_t>(lesson)];
+  // For a task of which only this share was learnt.
+  void extend(double task, double share) {
+    if (!has(task) || !(share < 1)) return;
+    Span& span = spans_[static_cast<size_t>(task)];
     span.last = span.first + (span.last + 1 - span.first) / share - 1;
   }
 
-  // NaN for a lesson that the run does not have.
-  std::vector<double> places(const std::vector<double>& steps, const std::vector<double>& lessons) const {
+  // NaN for a task that the run does not have.
+  std::vector<double> places(const std::vector<double>& steps, const std::vector<double>& tasks) const {
     std::vector<double> at(steps.size(), NAN);
     for (size_t row = 0; row < steps.size(); ++row) {
-      if (!has(lessons[row])) continue;
-      const auto [first, last] = spans_[static_cast<size_t>(lessons[row])];
-      const double point = std::ceil((steps[row] + 1 - first) * points_per_lesson_ / (last + 1 - first));
-      at[row] = lessons[row] + point / points_per_lesson_;
+      if (!has(tasks[row])) continue;
+      const auto [first, last] = spans_[static_cast<size_t>(tasks[row])];
+      const double point = std::ceil((steps[row] + 1 - first) * points_per_task_ / (last + 1 - first));
+      at[row] = tasks[row] + point / points_per_task_;
     }
     return at;
   }
 
  private:
-  bool has(double lesson) const { return lesson >= 0 && lesson < static_cast<double>(spans_.size()); }
+  bool has(double task) const { return task >= 0 && task < static_cast<double>(spans_.size()); }
 
   std::vector<Span> spans_;
-  int points_per_lesson_;
+  int points_per_task_;
 };
 
 void add_curve(Measure& measure, const std::vector<double>& at, const std::vector<double>& values,
@@ -100,17 +99,17 @@ void add_curve(Measure& measure, const std::vector<double>& at, const std::vecto
 
 void add_curves(RunRecord& run, const Table& steps) {
   const Table epochs(run.folder / kEpochsFileName), drift(run.folder / kDriftFileName);
-  Timeline timeline(run.results.lesson_count());
+  Timeline timeline(run.results.task_count());
   timeline.include(steps["step"], steps["domain"]);
   for (const Table* table : {&epochs, &drift}) timeline.include((*table)["step"], (*table)["lesson"]);
-  if (steps.rows() > 0 && steps["domain"].back() >= run.results.lessons_learnt()) {
+  if (steps.rows() > 0 && steps["domain"].back() >= run.results.tasks_learnt()) {
     const double epoch_count = std::strtod(run.results.settings()["epochs"].c_str(), nullptr);
     timeline.extend(steps["domain"].back(), (steps["epoch"].back() + 1) / epoch_count);
   }
   Measure& spans = add_measure(run, "steps", Kind::curve, {"lesson"});
-  for (double lesson = 0; const Timeline::Span& span : timeline.spans()) {
-    spans.add({lesson}, span.first);
-    spans.add({lesson++}, std::round(span.last));
+  for (double task = 0; const Timeline::Span& span : timeline.spans()) {
+    spans.add({task}, span.first);
+    spans.add({task++}, std::round(span.last));
   }
 
   const std::vector<double> at = timeline.places(steps["step"], steps["domain"]);
@@ -128,13 +127,13 @@ void add_curves(RunRecord& run, const Table& steps) {
             [&](size_t row) { return epochs["domain"][row]; });
 }
 
-// What was measured after the latest lesson.
+// What was measured after the latest task.
 void add_latest(RunRecord& run) {
   const auto add = [&](const std::string& name, Kind kind, const Table& table, const std::vector<std::string>& keys,
                        std::string_view column) {
     Measure& measure = add_measure(run, name, kind, keys);
     for (size_t row = 0; row < table.rows(); ++row) {
-      if (table["lesson"][row] != run.results.lessons_learnt() - 1) continue;
+      if (table["lesson"][row] != run.results.tasks_learnt() - 1) continue;
       Measure::Key key{};
       for (size_t i = 0; i < keys.size(); ++i) key[i] = table[keys[i]][row];
       measure.add(key, table[column][row]);

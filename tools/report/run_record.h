@@ -12,7 +12,7 @@ struct RunRecord {
   std::filesystem::path folder;
   Results results;
   std::vector<std::string> terms;  // of the loss
-  // Every run has the same ones, though some may be empty. The key `at` counts lessons: 1.5 is halfway through the
+  // Every run has the same ones, though some may be empty. The key `at` counts tasks: 1.5 is halfway through the
   // second, so runs with different numbers of steps line up.
   std::map<std::string, Measure> measures;
 

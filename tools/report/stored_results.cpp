@@ -33,18 +33,18 @@ std::vector<double> numbers_in(const Json& list, size_t count) {
 
 // Files from before `lessons` learn each domain once, and those from before `lesson_of_domain` learn them one by one,
 // or all together. Empty if it makes no sense.
-Lessons lessons_in(const Json& json) {
+Tasks tasks_in(const Json& json) {
   if (json.contains("lessons")) return json["lessons"];
-  Lessons lessons;
+  Tasks tasks;
   for (int domain = 0; domain < std::ssize(json.at("domains")); ++domain) {
-    const int lesson = json.contains("lesson_of_domain")        ? json["lesson_of_domain"].at(domain).get<int>()
-                       : json.at("accuracy_matrix").size() == 1 ? 0
-                                                                : domain;
-    if (lesson == std::ssize(lessons)) lessons.emplace_back();
-    if (lessons.empty() || lesson != std::ssize(lessons) - 1) return {};
-    lessons.back().push_back(domain);
+    const int task = json.contains("lesson_of_domain")        ? json["lesson_of_domain"].at(domain).get<int>()
+                     : json.at("accuracy_matrix").size() == 1 ? 0
+                                                              : domain;
+    if (task == std::ssize(tasks)) tasks.emplace_back();
+    if (tasks.empty() || task != std::ssize(tasks) - 1) return {};
+    tasks.back().push_back(domain);
   }
-  return lessons;
+  return tasks;
 }
 
 // A file without each class's count is taken to have as many of each, and one without recalls to do as well on each.
@@ -59,7 +59,7 @@ Score score_in(const Json& json, size_t domain, double accuracy) {
     const int64_t count = json.contains("class_test_counts")
                               ? json["class_test_counts"].at(domain).at(label).get<int64_t>()
                               : left / classes_left--;
-    left -= score.pictures[label] = count;
+    left -= score.images[label] = count;
     score.right[label] = std::llround(recalls[label] * static_cast<double>(count));
   }
   return score;
@@ -76,27 +76,27 @@ std::optional<Results> results_in(const Json& json) {
     results.options.emplace_back(option.key(), option_value(option.value()));
   }
   const Json &names = json.at("domains"), &matrix = json.at("accuracy_matrix");
-  for (const std::vector<int>& members : lessons_in(json)) {
-    const int lesson = results.lesson_count();
+  for (const std::vector<int>& members : tasks_in(json)) {
+    const int task = results.task_count();
     for (const int domain : members) {
       if (domain < 0 || domain > std::ssize(results.domains)) return std::nullopt;
       if (domain < std::ssize(results.domains)) {
-        results.add_to_lesson(domain, lesson);
+        results.add_to_task(domain, task);
       } else {
-        results.add_domain(names.at(domain), lesson);
+        results.add_domain(names.at(domain), task);
       }
     }
     if (members.empty()) return std::nullopt;
   }
   const auto learnt = json.value("domains_learnt", names.size());
   if (results.domains.size() != names.size() || learnt == 0 || learnt > names.size()) return std::nullopt;
-  for (int lesson = 0; lesson < results.lesson_count(); ++lesson) {
-    // `domains_learnt` does not count a lesson that only repeats domains, but its scores show that it is done.
+  for (int task = 0; task < results.task_count(); ++task) {
+    // `domains_learnt` does not count a task that only repeats domains, but its scores show that it is done.
     const auto is_null = [](const Json& cell) { return cell.is_null(); };
-    if (lesson > results.lesson_of[learnt - 1] &&
-        (!json.contains("lessons") || std::all_of(matrix.at(lesson).begin(), matrix.at(lesson).end(), is_null)))
+    if (task > results.task_of[learnt - 1] &&
+        (!json.contains("lessons") || std::all_of(matrix.at(task).begin(), matrix.at(task).end(), is_null)))
       break;
-    results.accuracy.push_back(numbers_in(matrix.at(lesson), names.size()));
+    results.accuracy.push_back(numbers_in(matrix.at(task), names.size()));
   }
   for (size_t domain = 0; domain < names.size(); ++domain) {
     results.latest[domain] = score_in(json, domain, results.accuracy.back()[domain]);
@@ -123,10 +123,10 @@ bool has_results(const fs::path& folder) {
   return is_there(folder / kResultsFileName) || is_there(folder / kCheckpointFileName);
 }
 
-Results read_results(const fs::path& folder, double last_lesson_begun) {
+Results read_results(const fs::path& folder, double last_task_begun) {
   if (is_there(folder / kResultsFileName)) {
     Results results = parse_results(folder / kResultsFileName);
-    if (last_lesson_begun < results.lesson_count() || !is_there(folder / kCheckpointFileName)) return results;
+    if (last_task_begun < results.task_count() || !is_there(folder / kCheckpointFileName)) return results;
   }
   return Checkpoint::read(folder).history.results;
 }

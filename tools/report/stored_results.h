@@ -9,8 +9,8 @@ namespace holdfast::report {
 bool has_results(const std::filesystem::path& folder);
 
 // A folder's results.json, of this release or an earlier one.
-// That file knows nothing of a run in its first lesson, or of one that has begun to `learn` lessons past its own, up to
-// `last_lesson_begun`; theirs come from the checkpoint.
-Results read_results(const std::filesystem::path& folder, double last_lesson_begun);
+// That file knows nothing of a run in its first task, or of one that has begun to `learn` tasks past its own, up to
+// `last_task_begun`; theirs come from the checkpoint.
+Results read_results(const std::filesystem::path& folder, double last_task_begun);
 
 }  // namespace holdfast::report

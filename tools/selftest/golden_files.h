@@ -1,4 +1,4 @@
-// The reference runs of tests/golden/, with their pictures and initial weights, as the program holds them.
+// The reference runs of tests/golden/, with their images and initial weights, as the program holds them.
 #pragma once
 
 #include <filesystem>

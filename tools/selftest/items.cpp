@@ -91,7 +91,7 @@ void add_ops(std::vector<Item>& items, const Subject& subject, DType dtype) {
     items.push_back({fmt::format("op {} {}", op, name_of(dtype)), kCheckSeconds, std::move(run)});
   };
   std::map<std::string, std::vector<checks::OpCase>> by_name;
-  std::vector<checks::OpCase> defined = checks::plain_cases(dtype);
+  std::vector<checks::OpCase> defined = checks::math_cases(dtype);
   defined.push_back(defined_folded_convolution(dtype));
   for (checks::OpCase& op : defined) by_name[op.name].push_back(std::move(op));
   for (const auto& named : by_name) add(named.first, [=] { return check_op_cases(subject, named.second, dtype); });

@@ -34,7 +34,7 @@ std::vector<std::string> Channel::receive() const {
 }
 
 void Channel::send(size_t number, const Job& job) const {
-  std::vector<std::string> words{std::to_string(number), job.folder, std::to_string(job.pictures),
+  std::vector<std::string> words{std::to_string(number), job.folder, std::to_string(job.images),
                                  std::to_string(job.weights)};
   for (const auto& [name, text] : job.settings) words.insert(words.end(), {name, text});
   send(words);

@@ -85,11 +85,11 @@ const EarlierRuns::Resolved& EarlierRuns::resolve(Settings settings) {
         request.hold_back == HoldBack::random && std::ranges::any_of(data.domains, &Domain::is_held_back);
     return data;
   };
-  resolved.options = Course::start(as_then, {load})->results().settings();
+  resolved.options = Trainer::start(as_then, {load})->results().settings();
   return resolved_.emplace(settings, std::move(resolved)).first->second;
 }
 
-bool EarlierRuns::had_pictures(const fs::path& folder, const DataRequest& request) {
+bool EarlierRuns::had_images(const fs::path& folder, const DataRequest& request) {
   History history = Checkpoint::read(folder).history;
   std::string key = request.source + '\n' + request.image_root;
   for (Origin& origin : history.origins) {
@@ -98,9 +98,9 @@ bool EarlierRuns::had_pictures(const fs::path& folder, const DataRequest& reques
     origin.digests->source.request.image_root = request.image_root;
     key += fmt::format(" {} {}", origin.digests->train, origin.digests->test);
   }
-  const auto [found, is_new] = pictures_found_.try_emplace(key);
+  const auto [found, is_new] = images_found_.try_emplace(key);
   if (is_new) {
-    list_pictures(history, load_dataset, request, {});
+    list_images(history, load_dataset, request, {});
     found->second =
         std::ranges::none_of(history.origins, [](const Origin& origin) { return origin.digests.has_value(); });
   }
@@ -111,10 +111,10 @@ std::optional<fs::path> EarlierRuns::find(const Job& job, bool is_trial) {
   for (const auto& [folder, stored] : runs_) {
     if (stored.at("method") != job.settings.at("method") || stored.at("seed") != job.settings.at("seed")) continue;
     const Resolved& now = resolve(job.settings);
-    // Each seed then held back its own pictures, so the trials saw the final seeds' test pictures.
+    // Each seed then held back its own images, so the trials saw the final seeds' test images.
     if (is_trial && now.holds_back_at_random) break;
     if (had_options(stored, job.settings, now.options) &&
-        had_weights(folder, stored.at("init"), now.options.at("init")) && had_pictures(folder, now.request)) {
+        had_weights(folder, stored.at("init"), now.options.at("init")) && had_images(folder, now.request)) {
       return folder;
     }
   }

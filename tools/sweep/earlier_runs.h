@@ -12,7 +12,7 @@ class EarlierRuns {
   explicit EarlierRuns(const std::filesystem::path& out);
 
   bool empty() const { return runs_.empty(); }
-  // The folder of the one that had the job's options, pictures and weights. There was no tuned variant then, so a job
+  // The folder of the one that had the job's options, images and weights. There was no tuned variant then, so a job
   // that names none takes `paper`.
   std::optional<std::filesystem::path> find(const Job& job, bool is_trial);
 
@@ -29,11 +29,11 @@ class EarlierRuns {
   };
 
   const Resolved& resolve(Settings settings);
-  bool had_pictures(const std::filesystem::path& folder, const DataRequest& request);
+  bool had_images(const std::filesystem::path& folder, const DataRequest& request);
 
   std::vector<StoredRun> runs_;
   std::map<Settings, Resolved> resolved_;
-  std::map<std::string, bool> pictures_found_;  // by their place and their digests
+  std::map<std::string, bool> images_found_;  // by their place and their digests
 };
 
 }  // namespace holdfast::sweep

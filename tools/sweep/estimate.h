@@ -11,7 +11,7 @@ struct Estimate {
   double total = 0;  // until the last has ended
 
   // Runs that differ only in seed, rates and weights are timed once. `progress` gets the share that is timed.
-  static Estimate of(const Plan& plan, const Crew& crew, const std::function<void(double)>& progress);
+  static Estimate of(const Plan& plan, const WorkerPool& pool, const std::function<void(double)>& progress);
 };
 
 }  // namespace holdfast::sweep

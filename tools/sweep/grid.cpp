@@ -152,7 +152,7 @@ class Expander {
     if (count > 1) {
       count_runs(count * static_cast<double>(file_.trial_seeds.size()));
       if (*spelling(common.at("method"), file_.validation) == "0") {
-        fail(ErrorKind::usage, "{}: validation must be above 0, or the test pictures would choose",
+        fail(ErrorKind::usage, "{}: validation must be above 0, or the test images would choose",
              file_.validation.place);
       }
     }

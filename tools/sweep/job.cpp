@@ -31,7 +31,7 @@ uint64_t digest_of_splits(const Dataset& data) {
   return digest;
 }
 
-// As a Course will, but with all cores.
+// As a Trainer will, but with all cores.
 Dataset load_data_of(const Settings& settings, const LoadObserver& observer) {
   RunOptions run(settings);
   run.learner.read_initial_weights();
@@ -48,7 +48,7 @@ Settings deciding_options(Settings settings) {
   return settings;
 }
 
-uint64_t digest_of_pictures(const Dataset& data) {
+uint64_t digest_of_images(const Dataset& data) {
   std::vector<int32_t> rows(data.rows());
   std::iota(rows.begin(), rows.end(), 0);
   return digest_of(data, rows);
@@ -78,7 +78,7 @@ const JobMaker::Inputs& JobMaker::inputs_of(const Settings& settings) {
   try {
     if (is_new) {
       const Dataset data = load_data_of(relevant, observer_);
-      inputs = {digest_of_pictures(data), digest_of_splits(data), digest_of_weights(relevant)};
+      inputs = {digest_of_images(data), digest_of_splits(data), digest_of_weights(relevant)};
     }
   } catch (const Error&) {
     inputs.error = std::current_exception();
@@ -93,10 +93,10 @@ Job JobMaker::make(Settings settings, int64_t seed) {
   Settings deciding = deciding_options(settings);
   if (deciding["device"].starts_with("cuda")) deciding["device"] = "cuda";
 
-  uint64_t digest = digest_of(fmt::format("{} {} {} {}", kRevision, inputs.pictures, inputs.splits, inputs.weights));
+  uint64_t digest = digest_of(fmt::format("{} {} {} {}", kRevision, inputs.images, inputs.splits, inputs.weights));
   for (const auto& [name, text] : deciding) digest = digest_of(text, digest_of(name, digest));
   std::filesystem::path folder = out_ / fmt::format("{}-seed{}-{:016x}", settings.at("method"), seed, digest);
-  return {std::move(settings), std::move(folder), inputs.pictures, inputs.weights};
+  return {std::move(settings), std::move(folder), inputs.images, inputs.weights};
 }
 
 }  // namespace holdfast::sweep

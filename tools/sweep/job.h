@@ -14,13 +14,13 @@ constexpr const char* kLockFileName = "sweep.lock";
 struct Job {
   Settings settings;  // all but `out`
   std::filesystem::path folder;
-  uint64_t pictures = 0, weights = 0;  // the digests that its worker must find
+  uint64_t images = 0, weights = 0;  // the digests that its worker must find
 };
 
 // Without the paths, which count by their content, and the options that change no bit.
 Settings deciding_options(Settings settings);
 // Of all rows and their labels, which no seed changes.
-uint64_t digest_of_pictures(const Dataset& data);
+uint64_t digest_of_images(const Dataset& data);
 // Of the --init file, or 0.
 uint64_t digest_of_weights(const Settings& settings);
 
@@ -33,7 +33,7 @@ class JobMaker {
 
  private:
   struct Inputs {
-    uint64_t pictures = 0, splits = 0, weights = 0;
+    uint64_t images = 0, splits = 0, weights = 0;
     std::exception_ptr error;
   };
 

@@ -36,7 +36,7 @@ Outcome::Scores scores_of(const Results& results) {
   }
   std::erase_if(scores, [](const auto& score) { return std::isnan(score.second); });
   for (auto& [name, score] : scores) score *= 100;
-  scores[Outcome::kTestPictures] = static_cast<double>(findings.test_pictures());
+  scores[Outcome::kTestImages] = static_cast<double>(findings.test_images());
   scores["parameters"] = static_cast<double>(results.parameters) / 1e6;
   scores["seconds"] = results.seconds;
   return scores;
@@ -65,7 +65,7 @@ Outcome Outcome::read(const fs::path& folder) {
     for (const auto& score : json.items()) {
       if (score.value().is_number()) outcome.scores[score.key()] = score.value();
     }
-    if (!outcome.scores.contains(kTestPictures)) add_missing_scores(outcome.scores, folder);
+    if (!outcome.scores.contains(kTestImages)) add_missing_scores(outcome.scores, folder);
     return outcome;
   }
   if (const std::string error = read_if_there(folder / kErrorFileName); !error.empty()) {

@@ -57,7 +57,7 @@ Table::Cell interval_cell(std::span<const Entry> entries) {
 Table::Cell test_count_cell(std::span<const Entry> entries) {
   for (const Entry& entry : entries) {
     const Outcome::Scores& scores = entry.outcome.scores;
-    if (scores.contains(Outcome::kTestPictures)) return {fmt::format("{:.0f}", scores.at(Outcome::kTestPictures))};
+    if (scores.contains(Outcome::kTestImages)) return {fmt::format("{:.0f}", scores.at(Outcome::kTestImages))};
   }
   return {};
 }
@@ -111,7 +111,7 @@ Table::Column column_of(const std::string& metric, const std::string& prefix = "
 }
 
 const Table::Column kIntervalColumn{"last_accuracy", Kind::interval, "95% interval"};
-const Table::Column kTestCountColumn{Outcome::kTestPictures, Kind::number};
+const Table::Column kTestCountColumn{Outcome::kTestImages, Kind::number};
 
 Table with_axes(const Plan& plan) {
   Table table;

@@ -79,7 +79,7 @@ class Reader {
     if (name == "seed") key.refuse("seeds are listed at the top of the file, as seeds = [0, 1, 2]");
     if (name == "out") key.refuse("out stands at the top of the file, above any [section]");
     if (name == "device" && section != Section::options) key.refuse("a sweep has one device; set it under [options]");
-    // A trial with another holdout would train on the final runs' test pictures.
+    // A trial with another holdout would train on the final runs' test images.
     const bool is_fixed = name == "method" || name == "validation" || name == "test-fraction" || name == "hold-back";
     if (is_fixed && section == Section::tune) key.refuse("{} cannot be tuned", name);
     return {name, value.text(), value.place};

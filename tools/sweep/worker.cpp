@@ -33,22 +33,22 @@ class Worker {
 
   void serve(const std::function<bool()>& should_stop) {
     while (!should_stop()) {
-      if (channel_.is_ready(tasks_.empty() ? 200 : 0)) {
+      if (channel_.is_ready(active_runs_.empty() ? 200 : 0)) {
         auto message = channel_.receive_job();
         if (!message) break;
-        Task& task = tasks_.emplace_back(message->first, std::move(message->second));
-        take_turn(task, [&] { return begin(task); });
+        ActiveRun& active = active_runs_.emplace_back(message->first, std::move(message->second));
+        take_turn(active, [&] { return begin(active); });
       } else {
-        for (Task& task : tasks_) take_turn(task, [&] { return advance(task); });
+        for (ActiveRun& active : active_runs_) take_turn(active, [&] { return advance(active); });
       }
-      tasks_.remove_if([](const Task& task) { return task.run == nullptr; });
+      active_runs_.remove_if([](const ActiveRun& active) { return active.run == nullptr; });
     }
-    for (Task& task : tasks_) take_turn(task, [&] { return save(task); });
+    for (ActiveRun& active : active_runs_) take_turn(active, [&] { return save(active); });
   }
 
  private:
-  struct Task {
-    Task(size_t its_number, Job its_job) : number(its_number), job(std::move(its_job)) {}
+  struct ActiveRun {
+    ActiveRun(size_t its_number, Job its_job) : number(its_number), job(std::move(its_job)) {}
 
     size_t number;
     Job job;
@@ -59,10 +59,10 @@ class Worker {
 
   // `action` returns none while the task goes on. The report comes last, when its memory and its folder are free.
   template <class Action>
-  void take_turn(Task& task, const Action& action) {
-    Report report{Kind::failed, task.number};
+  void take_turn(ActiveRun& active, const Action& action) {
+    Report report{Kind::failed, active.number};
     try {
-      const std::optional<Kind> end = unless_diverged(task, action);
+      const std::optional<Kind> end = unless_diverged(active, action);
       if (!end) return;
       report.kind = *end;
     } catch (const Error& error) {
@@ -74,60 +74,60 @@ class Worker {
     } catch (const std::exception& error) {
       report.text = error.what();
     }
-    task.run.reset();
-    task.lock.reset();
+    active.run.reset();
+    active.lock.reset();
     channel_.send(report);
   }
 
   template <class Action>
-  static std::optional<Kind> unless_diverged(const Task& task, const Action& action) try {
+  static std::optional<Kind> unless_diverged(const ActiveRun& active, const Action& action) try {
     return action();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::diverged) throw;
-    record_divergence(task.job.folder, error.what());
+    record_divergence(active.job.folder, error.what());
     return Kind::ended;
   }
 
-  std::optional<Kind> begin(Task& task) {
-    const fs::path& folder = task.job.folder;
-    task.lock.emplace(open_lock(folder));
-    if (flock(task.lock->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return Kind::locked;
+  std::optional<Kind> begin(ActiveRun& active) {
+    const fs::path& folder = active.job.folder;
+    active.lock.emplace(open_lock(folder));
+    if (flock(active.lock->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return Kind::locked;
     if (Outcome::read(folder).is_final()) return Kind::ended;
 
-    Settings settings = task.job.settings;
+    Settings settings = active.job.settings;
     settings["device"] = device_;
     if (fs::exists(folder / kCheckpointFileName)) {
       std::erase_if(settings, [](const auto& setting) {
         return std::count(kResumeOptions.begin(), kResumeOptions.end(), setting.first) == 0 ||
                setting.second == "auto";  // it keeps what it chose then
       });
-      task.run = Run::resume(folder, settings, surroundings(task, /*is_new=*/false));
-      if (task.run != nullptr) return std::nullopt;
+      active.run = Run::resume(folder, settings, environment(active, /*is_new=*/false));
+      if (active.run != nullptr) return std::nullopt;
       record_results(folder, Checkpoint::read(folder).history.results);
       return Kind::ended;
     }
-    RunFolder(folder, RunFolder::Use::go_on).clear();  // it may have been killed before its first checkpoint
-    require_unchanged(digest_of_weights(settings) == task.job.weights, "--init weights");
+    RunFolder(folder, RunFolder::Use::resume).clear();  // it may have been killed before its first checkpoint
+    require_unchanged(digest_of_weights(settings) == active.job.weights, "--init weights");
     settings["out"] = folder;
-    task.run = Run::start(settings, surroundings(task, /*is_new=*/true));
+    active.run = Run::start(settings, environment(active, /*is_new=*/true));
     return std::nullopt;
   }
 
-  std::optional<Kind> advance(Task& task) {
-    if (!task.run->advance()) {
-      record_results(task.job.folder, task.run->results());
+  std::optional<Kind> advance(ActiveRun& active) {
+    if (!active.run->advance()) {
+      record_results(active.job.folder, active.run->results());
       return Kind::ended;
     }
-    if (const Clock::time_point now = Clock::now(); now >= task.next_report) {
-      task.next_report = now + std::chrono::milliseconds(250);
-      channel_.send({.kind = Kind::progress, .job = task.number, .done = task.run->course().progress().done});
+    if (const Clock::time_point now = Clock::now(); now >= active.next_report) {
+      active.next_report = now + std::chrono::milliseconds(250);
+      channel_.send({.kind = Kind::progress, .job = active.number, .done = active.run->trainer().progress().done});
     }
     return std::nullopt;
   }
 
-  static std::optional<Kind> save(Task& task) {
-    task.run->save();
-    forget_failure(task.job.folder);
+  static std::optional<Kind> save(ActiveRun& active) {
+    active.run->save();
+    forget_failure(active.job.folder);
     return std::nullopt;
   }
 
@@ -135,26 +135,26 @@ class Worker {
     if (!is_unchanged) fail(ErrorKind::data, "the {} have changed since the sweep began; start it again", what);
   }
 
-  // A run that resumes checks its pictures against its checkpoint.
-  Run::Surroundings surroundings(const Task& task, bool is_new) {
-    const auto load = [this, &task, is_new](const DataRequest& request, const LoadObserver& observer) {
+  // A run that resumes checks its images against its checkpoint.
+  Run::Environment environment(const ActiveRun& active, bool is_new) {
+    const auto load = [this, &active, is_new](const DataRequest& request, const LoadObserver& observer) {
       Dataset data = load_dataset(request, observer);
-      const uint64_t digest = digest_of_pictures(data);
-      require_unchanged(!is_new || digest == task.job.pictures, "pictures");
+      const uint64_t digest = digest_of_images(data);
+      require_unchanged(!is_new || digest == active.job.images, "images");
       std::weak_ptr<const std::byte>& shared = pixels_[digest];
       if (auto pixels = shared.lock()) data.pixels = std::move(pixels);
       shared = data.pixels;
       return data;
     };
-    return {load, {.notice = [this, &task](const std::string& text) {
-              channel_.send({Kind::notice, task.number, text});
+    return {load, {.notice = [this, &active](const std::string& text) {
+              channel_.send({Kind::notice, active.number, text});
             }}};
   }
 
   std::string device_;
   Channel channel_{STDIN_FILENO};
   std::map<uint64_t, std::weak_ptr<const std::byte>> pixels_;
-  std::list<Task> tasks_;
+  std::list<ActiveRun> active_runs_;
 };
 
 }  // namespace

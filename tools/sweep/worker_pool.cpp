@@ -75,10 +75,11 @@ class WorkerProcess {
 
 class Dispatcher {
  public:
-  Dispatcher(const Plan& plan, std::span<const Entry* const> entries, const Crew& crew, const CrewObserver& observer)
-      : plan_(plan), pack_(crew.pack), observer_(observer) {
+  Dispatcher(const Plan& plan, std::span<const Entry* const> entries, const WorkerPool& pool,
+             const WorkerPoolObserver& observer)
+      : plan_(plan), pack_(pool.pack), observer_(observer) {
     for (const Entry* entry : entries) queue_.push_back({entry});
-    for (const std::string& device : crew.devices) posts_.push_back({device});
+    for (const std::string& device : pool.devices) slots_.push_back({device});
   }
 
   void run() {
@@ -88,134 +89,136 @@ class Dispatcher {
       std::vector<pollfd> sockets;
       double done = ended_;
       size_t running = 0;
-      for (Post& post : posts_) {
-        if (post.process && (is_stopping_ || (queue_.empty() && post.tasks.empty()))) retire(post);
-        if (post.process) sockets.push_back({.fd = post.process->channel().socket(), .events = POLLIN});
-        running += post.tasks.size();
-        for (const Task& task : post.tasks) done += task.done;
+      for (WorkerSlot& slot : slots_) {
+        if (slot.process && (is_stopping_ || (queue_.empty() && slot.active_runs.empty()))) retire(slot);
+        if (slot.process) sockets.push_back({.fd = slot.process->channel().socket(), .events = POLLIN});
+        running += slot.active_runs.size();
+        for (const ActiveRun& active : slot.active_runs) done += active.done;
       }
       if (sockets.empty() && (is_stopping_ || queue_.empty())) return;
       observer_.progress(done, running);
       poll(sockets.data(), sockets.size(), 100);
-      for (Post& post : posts_) {
-        while (post.process && post.process->channel().is_ready(0)) listen(post);
+      for (WorkerSlot& slot : slots_) {
+        while (slot.process && slot.process->channel().is_ready(0)) listen(slot);
       }
     }
   }
 
  private:
-  struct Task {
+  struct ActiveRun {
     const Entry* entry;
     bool needs_solitude = false, had_company = false;
     Clock::time_point not_before;
     double done = 0;
   };
-  using Tasks = std::list<Task>;
+  using ActiveRuns = std::list<ActiveRun>;
 
   // A place for a worker, which is started when there is work.
-  struct Post {
+  struct WorkerSlot {
     std::string device;
     std::unique_ptr<WorkerProcess> process;
-    Tasks tasks;
+    ActiveRuns active_runs;
     bool is_retiring = false;
   };
 
-  static void retire(Post& post) {
-    if (!std::exchange(post.is_retiring, true)) post.process->channel().stop_sending();
+  static void retire(WorkerSlot& slot) {
+    if (!std::exchange(slot.is_retiring, true)) slot.process->channel().stop_sending();
   }
 
   // The least busy one that has room.
-  Post* post_for(const Task& task) {
-    Post* best = nullptr;
-    for (Post& post : posts_) {
-      const bool alone = task.needs_solitude || (!post.tasks.empty() && post.tasks.front().needs_solitude);
-      if (post.is_retiring || post.tasks.size() >= (alone ? 1 : pack_)) continue;
-      if (best == nullptr || post.tasks.size() < best->tasks.size()) best = &post;
+  WorkerSlot* post_for(const ActiveRun& active) {
+    WorkerSlot* best = nullptr;
+    for (WorkerSlot& slot : slots_) {
+      const bool alone =
+          active.needs_solitude || (!slot.active_runs.empty() && slot.active_runs.front().needs_solitude);
+      if (slot.is_retiring || slot.active_runs.size() >= (alone ? 1 : pack_)) continue;
+      if (best == nullptr || slot.active_runs.size() < best->active_runs.size()) best = &slot;
     }
     return best;
   }
 
   void hand_out() {
     while (!queue_.empty() && queue_.front().not_before <= Clock::now()) {
-      Post* post = post_for(queue_.front());
-      if (post == nullptr) return;
-      if (!post->process) post->process = std::make_unique<WorkerProcess>(plan_.file().path, post->device);
+      WorkerSlot* slot = post_for(queue_.front());
+      if (slot == nullptr) return;
+      if (!slot->process) slot->process = std::make_unique<WorkerProcess>(plan_.file().path, slot->device);
       const Entry& entry = *queue_.front().entry;
-      post->process->channel().send(entry.number, *entry.job);
-      post->tasks.splice(post->tasks.end(), queue_, queue_.begin());
-      for (Task& task : post->tasks) task.had_company |= post->tasks.size() > 1;
+      slot->process->channel().send(entry.number, *entry.job);
+      slot->active_runs.splice(slot->active_runs.end(), queue_, queue_.begin());
+      for (ActiveRun& active : slot->active_runs) active.had_company |= slot->active_runs.size() > 1;
     }
   }
 
-  void listen(Post& post) {
-    const std::optional<Report> report = post.process->channel().receive_report();
-    if (!report) return bury(post);
-    const auto task = std::find_if(post.tasks.begin(), post.tasks.end(),
-                                   [&](const Task& known) { return known.entry->number == report->job; });
+  void listen(WorkerSlot& slot) {
+    const std::optional<Report> report = slot.process->channel().receive_report();
+    if (!report) return handle_exit(slot);
+    const auto active = std::find_if(slot.active_runs.begin(), slot.active_runs.end(),
+                                     [&](const ActiveRun& known) { return known.entry->number == report->job; });
     switch (report->kind) {
       case Report::Kind::progress:
-        task->done = report->done;
+        active->done = report->done;
         return;
       case Report::Kind::notice:
         return observer_.notice(report->text);
       case Report::Kind::locked:
         observer_.notice("another sweep is at work in this folder; its runs are waited for, not repeated");
-        return requeue(post, task, task->needs_solitude, std::chrono::milliseconds(250));
+        return requeue(slot, active, active->needs_solitude, std::chrono::milliseconds(250));
       case Report::Kind::ended:
-        return end(post, task, Outcome::read(task->entry->job->folder));
+        return end(slot, active, Outcome::read(active->entry->job->folder));
       case Report::Kind::failed:
-        if (report->error == ErrorKind::device) retire(post);  // some of CUDA's errors last as long as the process
-        return handle_failure(post, task, report->text,
+        if (report->error == ErrorKind::device) retire(slot);  // some of CUDA's errors last as long as the process
+        return handle_failure(slot, active, report->text,
                               report->error == ErrorKind::device || report->error == ErrorKind::memory);
     }
   }
 
-  void bury(Post& post) {
-    const std::string cause = post.process->end();
-    const bool was_asked = std::exchange(post.is_retiring, false) || observer_.should_stop();
-    post.process.reset();
-    while (!post.tasks.empty()) {
-      const auto task = post.tasks.begin();
-      was_asked ? requeue(post, task, task->needs_solitude) : handle_failure(post, task, cause, true);
+  void handle_exit(WorkerSlot& slot) {
+    const std::string cause = slot.process->end();
+    const bool was_asked = std::exchange(slot.is_retiring, false) || observer_.should_stop();
+    slot.process.reset();
+    while (!slot.active_runs.empty()) {
+      const auto active = slot.active_runs.begin();
+      was_asked ? requeue(slot, active, active->needs_solitude) : handle_failure(slot, active, cause, true);
     }
   }
 
-  void handle_failure(Post& post, Tasks::iterator task, const std::string& error, bool company_may_cause_it) {
-    if (company_may_cause_it && task->had_company) {
-      observer_.notice(fmt::format("{} will go on alone: {}", plan_.describe(*task->entry), error));
-      return requeue(post, task, /*needs_solitude=*/true);
+  void handle_failure(WorkerSlot& slot, ActiveRuns::iterator active, const std::string& error,
+                      bool company_may_cause_it) {
+    if (company_may_cause_it && active->had_company) {
+      observer_.notice(fmt::format("{} will go on alone: {}", plan_.describe(*active->entry), error));
+      return requeue(slot, active, /*needs_solitude=*/true);
     }
     try {
-      record_failure(task->entry->job->folder, error);
+      record_failure(active->entry->job->folder, error);
     } catch (const Error& unwritten) {
       observer_.notice(unwritten.what());
     }
-    end(post, task, {Outcome::State::failed, error});
+    end(slot, active, {Outcome::State::failed, error});
   }
 
-  void requeue(Post& post, Tasks::iterator task, bool needs_solitude, Clock::duration delay = {}) {
-    queue_.push_back({.entry = task->entry, .needs_solitude = needs_solitude, .not_before = Clock::now() + delay});
-    post.tasks.erase(task);
+  void requeue(WorkerSlot& slot, ActiveRuns::iterator active, bool needs_solitude, Clock::duration delay = {}) {
+    queue_.push_back({.entry = active->entry, .needs_solitude = needs_solitude, .not_before = Clock::now() + delay});
+    slot.active_runs.erase(active);
   }
 
-  void end(Post& post, Tasks::iterator task, const Outcome& outcome) {
+  void end(WorkerSlot& slot, ActiveRuns::iterator active, const Outcome& outcome) {
     ++ended_;
-    observer_.ended(*task->entry, outcome);
-    post.tasks.erase(task);
+    observer_.ended(*active->entry, outcome);
+    slot.active_runs.erase(active);
   }
 
   const Plan& plan_;
   size_t pack_;
-  const CrewObserver& observer_;
-  Tasks queue_;
-  std::vector<Post> posts_;
+  const WorkerPoolObserver& observer_;
+  ActiveRuns queue_;
+  std::vector<WorkerSlot> slots_;
   int ended_ = 0;
   bool is_stopping_ = false;
 };
 
 }  // namespace
 
-Crew Crew::of(const Plan& plan, int jobs, int pack) {
+WorkerPool WorkerPool::of(const Plan& plan, int jobs, int pack) {
   constexpr int kRunsToAGpu = 4;
   const std::string& device = plan.device();
   std::vector<std::string> gpus;
@@ -232,13 +235,14 @@ Crew Crew::of(const Plan& plan, int jobs, int pack) {
   return {gpus, pack > 0 ? pack : kRunsToAGpu};
 }
 
-std::string Crew::describe() const {
+std::string WorkerPool::describe() const {
   const std::string where = devices[0] == "cpu" ? "the CPU" : fmt::format("{}", fmt::join(devices, ", "));
   return fmt::format("{} at a time on {}", devices.size() * pack, where);
 }
 
-void run_all(const Plan& plan, std::span<const Entry* const> entries, const Crew& crew, const CrewObserver& observer) {
-  Dispatcher(plan, entries, crew, observer).run();
+void run_all(const Plan& plan, std::span<const Entry* const> entries, const WorkerPool& pool,
+             const WorkerPoolObserver& observer) {
+  Dispatcher(plan, entries, pool, observer).run();
 }
 
 }  // namespace holdfast::sweep

@@ -50,7 +50,7 @@ nanoseconds time_queued() {
 
 // A thread's team lives, asleep, until that thread ends.
 void keep_sleepers(int count) {
-  const ExactTeam team(count);
+  const ExactThreadCount team(count);
 #pragma omp parallel
   std::this_thread::yield();  // an empty region would be left out
   while (Clock::now() < crowded_until.load()) std::this_thread::sleep_until(crowded_until.load());

@@ -14,11 +14,11 @@ void run(Cpu& cpu, const Kernel& kernel) {
   });
 }
 
-template <TeamWise Kernel>
+template <GroupWise Kernel>
 void run(Cpu& cpu, const Kernel& kernel) {
   cpu.for_ranges(kernel.items(), kernel.item_size(), [&](auto /*simd*/, Range items) {
     const Kernel local = kernel;
-    for (int64_t i = items.begin; i < items.end; ++i) local(Solo{}, i);
+    for (int64_t i = items.begin; i < items.end; ++i) local(SingleThread{}, i);
   });
 }
 

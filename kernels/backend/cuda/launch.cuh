@@ -1,4 +1,4 @@
-// How every CUDA kernel is launched, and the two teams it can work in. There is no <<< >>> anywhere, so a C++ compiler
+// How every CUDA kernel is launched, and the two groups it can work in. There is no <<< >>> anywhere, so a C++ compiler
 // can build the same source for the CPU launcher in tests/cuda_on_cpu.
 #pragma once
 
@@ -27,7 +27,7 @@ void launch(Cuda& cuda, void (*kernel)(Parameters...), dim3 grid, unsigned threa
   launch(cuda, kernel, cudaLaunchConfig_t{grid, threads}, arguments...);
 }
 
-// Every member of a team gets the result of sum() and max(), and all must call them together.
+// Every member of a group gets the result of sum() and max(), and all must call them together.
 struct Warp {
   static constexpr int size = 32;
   int lane;

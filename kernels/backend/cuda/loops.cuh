@@ -14,7 +14,7 @@ __global__ void thread_per_item(Kernel kernel) {
   if (item < kernel.items()) kernel(item);
 }
 
-template <TeamWise Kernel>
+template <GroupWise Kernel>
 __global__ void block_per_item(Kernel kernel) {
   kernel(Block<kLoopThreads>(), blockIdx.x);
 }
@@ -25,7 +25,7 @@ void run(Cuda& cuda, const Kernel& kernel) {
   launch(cuda, thread_per_item<Kernel>, ceil_div(kernel.items(), kLoopThreads), kLoopThreads, kernel);
 }
 
-template <TeamWise Kernel>
+template <GroupWise Kernel>
 void run(Cuda& cuda, const Kernel& kernel) {
   if (kernel.items() == 0) return;
   launch(cuda, block_per_item<Kernel>, kernel.items(), kLoopThreads, kernel);

@@ -10,7 +10,7 @@ namespace holdfast {
 
 std::string read_file(const std::filesystem::path& path);
 
-// Who may read a file, as far as the umask allows. Files that hold users' pictures are for their owner alone.
+// Who may read a file, as far as the umask allows. Files that hold users' images are for their owner alone.
 enum class Access : unsigned { anyone = 0666, owner = 0600 };
 
 // Writes beside `path`, syncs and renames, so that a crash or a full disk leaves the previous file whole. The new file

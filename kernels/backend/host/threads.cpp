@@ -36,12 +36,13 @@ int permitted_threads(int wanted) {
   return omp_get_max_active_levels() == 0 ? 1 : std::min(wanted, omp_get_thread_limit());
 }
 
-ExactTeam::ExactTeam(int wanted) : threads_before_(omp_get_max_threads()), dynamic_before_(omp_get_dynamic()) {
+ExactThreadCount::ExactThreadCount(int wanted)
+    : threads_before_(omp_get_max_threads()), dynamic_before_(omp_get_dynamic()) {
   omp_set_num_threads(omp_in_parallel() != 0 ? 1 : permitted_threads(wanted));
   omp_set_dynamic(0);
 }
 
-ExactTeam::~ExactTeam() {
+ExactThreadCount::~ExactThreadCount() {
   omp_set_num_threads(threads_before_);
   omp_set_dynamic(dynamic_before_);
 }

@@ -14,12 +14,12 @@ int permitted_threads(int wanted);
 
 // While it lives, a parallel region that this thread starts gets all of omp_get_max_threads(): the permitted threads,
 // or one inside another parallel region. oneDNN counts on that, and otherwise hangs or leaves work undone.
-class ExactTeam {
+class ExactThreadCount {
  public:
-  explicit ExactTeam(int wanted);
-  ExactTeam(const ExactTeam&) = delete;
-  ExactTeam& operator=(const ExactTeam&) = delete;
-  ~ExactTeam();  // the settings are the host program's
+  explicit ExactThreadCount(int wanted);
+  ExactThreadCount(const ExactThreadCount&) = delete;
+  ExactThreadCount& operator=(const ExactThreadCount&) = delete;
+  ~ExactThreadCount();  // the settings are the host program's
 
  private:
   int threads_before_, dynamic_before_;

@@ -69,11 +69,11 @@ class Fields {
   static void list(Fields fields, std::pair<std::string, Option::Value>& option) {
     fields("name", option.first)("value", option.second);
   }
-  static void list(Fields fields, Score& score) { fields("pictures", score.pictures)("right", score.right); }
+  static void list(Fields fields, Score& score) { fields("pictures", score.images)("right", score.right); }
   static void list(Fields fields, Results& results) {
     fields("method", results.method)("options", results.options);
-    fields("domains", results.domains)("classes", results.classes)("lesson_of_domain", results.lesson_of);
-    fields("lessons", results.lessons)("unscored", results.unscored);
+    fields("domains", results.domains)("classes", results.classes)("lesson_of_domain", results.task_of);
+    fields("lessons", results.tasks)("unscored", results.unscored);
     fields("accuracy", results.accuracy)("balanced_accuracy", results.balanced_accuracy)("latest", results.latest);
     fields("parameters", results.parameters)("device", results.device)("seconds", results.seconds);
   }
@@ -98,39 +98,39 @@ class Fields {
 
 void exchange_record(Fields fields, Checkpoint& checkpoint) {
   History& history = checkpoint.history;
-  fields("results", history.results)("origins", history.origins)("first_latest_lesson", history.first_latest_lesson);
+  fields("results", history.results)("origins", history.origins)("first_latest_lesson", history.first_latest_task);
   fields("timed_choices", checkpoint.timed_choices)("log_bytes", checkpoint.log_bytes)("folder", checkpoint.folder);
 }
 
-// Its lessons follow from its domains, and its lists of pictures are made later.
+// Its tasks follow from its domains, and its lists of images are made later.
 void upgrade_from_format_1(Json& record) {
   Json& results = record.at("results");
-  const std::vector<size_t> lesson_of = results.at("lesson_of_domain");
-  Lessons lessons;
-  for (int domain = 0; const size_t lesson : lesson_of) {
-    if (lesson == lessons.size()) lessons.emplace_back();
-    lessons.at(lesson).push_back(domain++);
+  const std::vector<size_t> task_of = results.at("lesson_of_domain");
+  Tasks tasks;
+  for (int domain = 0; const size_t task : task_of) {
+    if (task == tasks.size()) tasks.emplace_back();
+    tasks.at(task).push_back(domain++);
   }
-  results["lessons"] = lessons;
+  results["lessons"] = tasks;
   // Only DARE and CLUE had a variant. The other methods ran as in their papers.
   Json& options = results.at("options");
   if (std::none_of(options.begin(), options.end(), [](const Json& option) { return option.at("name") == "variant"; })) {
     options.push_back({{"name", "variant"}, {"value", "paper"}});
   }
-  results["unscored"] = std::vector<std::string>(lesson_of.size());
-  record["first_latest_lesson"] = lesson_of.at(record.at("first_of_latest_data"));
+  results["unscored"] = std::vector<std::string>(task_of.size());
+  record["first_latest_lesson"] = task_of.at(record.at("first_of_latest_data"));
   for (Json& origin : record.at("origins")) {
     origin["is_scored"] = true;
     origin = {{"sources", Json::array()}, {"digests", origin}, {"lists_all_training", false}};
   }
 }
 
-// All the lists of pictures lie end to end, in a tensor for each field.
-class PictureTables {
+// All the lists of images lie end to end, in a tensor for each field.
+class ImageTables {
  public:
-  explicit PictureTables(History& history) : lists_{&history.inherited} {
+  explicit ImageTables(History& history) : lists_{&history.inherited} {
     for (Origin& origin : history.origins) {
-      for (Source& source : origin.sources) lists_.push_back(&source.pictures);
+      for (Source& source : origin.sources) lists_.push_back(&source.images);
     }
   }
 
@@ -142,7 +142,7 @@ class PictureTables {
     for_each_field([&](const char* name, HostTensor tensor, auto field) {
       tensor.shape[0] = count;
       for (const auto* list : lists_) {
-        for (const SeenPicture& picture : *list) tensor.bytes += as_text(&(picture.*field), sizeof(picture.*field));
+        for (const SeenImage& image : *list) tensor.bytes += as_text(&(image.*field), sizeof(image.*field));
       }
       file.tensors[name] = std::move(tensor);
     });
@@ -154,12 +154,12 @@ class PictureTables {
     state.numbers(kSizesName, sizes, {0, INT32_MAX});
     state.require(sizes.size() == lists_.size(), kSizesName);
     for_each_field([&](const char* name, const HostTensor& /*form*/, auto field) {
-      constexpr size_t kBytes = sizeof(SeenPicture{}.*field);
+      constexpr size_t kBytes = sizeof(SeenImage{}.*field);
       const std::string& bytes = file.at(name).bytes;
       state.require(bytes.size() == kBytes * std::reduce(sizes.begin(), sizes.end()), name);
       for (size_t i = 0, at = 0; i < lists_.size(); ++i) {
         lists_[i]->resize(sizes[i]);
-        for (SeenPicture& picture : *lists_[i]) std::memcpy(&(picture.*field), &bytes[at++ * kBytes], kBytes);
+        for (SeenImage& image : *lists_[i]) std::memcpy(&(image.*field), &bytes[at++ * kBytes], kBytes);
       }
     });
   }
@@ -169,34 +169,34 @@ class PictureTables {
 
   template <class Action>
   static void for_each_field(Action action) {
-    action("pictures/digests", {"U64", {0, 2}}, &SeenPicture::id);
-    action("pictures/labels", {"I32", {0}}, &SeenPicture::label);
-    action("pictures/sides", {"U8", {0}}, &SeenPicture::side);
+    action("pictures/digests", {"U64", {0, 2}}, &SeenImage::id);
+    action("pictures/labels", {"I32", {0}}, &SeenImage::label);
+    action("pictures/sides", {"U8", {0}}, &SeenImage::side);
   }
 
-  std::vector<std::vector<SeenPicture>*> lists_;
+  std::vector<std::vector<SeenImage>*> lists_;
 };
 
 // A checksum shows accidents, but anyone can work one out, and these sizes become indices.
 bool is_consistent(const History& history) {
   const Results& results = history.results;
   const size_t domains = results.domains.size();
-  std::vector<int> first_lessons;
+  std::vector<int> first_tasks;
   bool fits = true;
-  for (int lesson = 0; lesson < results.lesson_count(); ++lesson) {
-    fits &= !results.lessons[lesson].empty();
-    for (const int domain : results.lessons[lesson]) {
-      fits &= domain >= 0 && domain <= std::ssize(first_lessons);
-      if (domain == std::ssize(first_lessons)) first_lessons.push_back(lesson);
+  for (int task = 0; task < results.task_count(); ++task) {
+    fits &= !results.tasks[task].empty();
+    for (const int domain : results.tasks[task]) {
+      fits &= domain >= 0 && domain <= std::ssize(first_tasks);
+      if (domain == std::ssize(first_tasks)) first_tasks.push_back(task);
     }
   }
-  fits = fits && first_lessons == results.lesson_of && results.lesson_of.size() == domains &&
+  fits = fits && first_tasks == results.task_of && results.task_of.size() == domains &&
          history.origins.size() == domains && results.latest.size() == domains && results.unscored.size() == domains &&
-         results.balanced_accuracy.size() == results.accuracy.size() && history.first_latest_lesson >= 0 &&
-         history.first_latest_lesson < results.lesson_count() && results.lessons_learnt() <= results.lesson_count() &&
+         results.balanced_accuracy.size() == results.accuracy.size() && history.first_latest_task >= 0 &&
+         history.first_latest_task < results.task_count() && results.tasks_learnt() <= results.task_count() &&
          !results.classes.empty();
   for (size_t i = 0; fits && i < domains; ++i) {
-    fits = results.latest[i].right.size() == results.latest[i].pictures.size();
+    fits = results.latest[i].right.size() == results.latest[i].images.size();
   }
   for (const int domain : fits ? history.latest_domains() : std::vector<int>()) {
     fits &= history.origins[domain].digests || !history.origins[domain].sources.empty();
@@ -236,7 +236,7 @@ Checkpoint Checkpoint::read(const std::filesystem::path& folder) {
     if (format == "1") upgrade_from_format_1(record);
     exchange_record(Fields(record, /*reading=*/true), checkpoint);
     if (is_consistent(checkpoint.history)) {
-      format == "1" ? list_memory(checkpoint.history, file) : PictureTables(checkpoint.history).read_from(file);
+      format == "1" ? list_memory(checkpoint.history, file) : ImageTables(checkpoint.history).read_from(file);
       return checkpoint;
     }
   } catch (const Json::exception&) {  // every kind of fault gets the message below
@@ -252,7 +252,7 @@ void Checkpoint::write(const std::filesystem::path& to_folder) && {
   exchange_record(Fields(record, /*reading=*/false), *this);
   const std::string text = to_text(record);
   state.tensors[kRecordName] = {"U8", {std::ssize(text)}, text};
-  PictureTables(history).write_to(state);
+  ImageTables(history).write_to(state);
   state.metadata = {{kFormatKey, kFormat}, {kChecksumKey, checksum_of(state)}};
   state.write(to_folder / kCheckpointFileName, Access::owner);
 }
@@ -266,7 +266,7 @@ std::optional<History> history_of_model(const std::filesystem::path& model,
   try {
     return Checkpoint::read(file.parent_path()).history;
   } catch (const Error& error) {
-    notice(fmt::format("which pictures the model was trained on is not known: {}", error.what()));
+    notice(fmt::format("which images the model was trained on is not known: {}", error.what()));
     return std::nullopt;
   }
 }

@@ -48,7 +48,7 @@ void list_from(Origin& origin, const Dataset& data, const DataRequest& place) {
     Domain domain = split_as_then(data.domains[i], data, digests);
     const bool same_training = digest_of(data, domain.train) == digests.train;
     if (domain.is_held_back && digest_of(data, domain.test) != digests.test) {
-      // --old-data may have given the domain a whole folder of test pictures.
+      // --old-data may have given the domain a whole folder of test images.
       domain.test.insert(domain.test.end(), domain.train.begin(), domain.train.end());
     }
     const bool same_tests = digest_of(data, domain.test) == digests.test;
@@ -61,7 +61,7 @@ void list_from(Origin& origin, const Dataset& data, const DataRequest& place) {
   }
 }
 
-// Format 1 let copies of a picture be on both sides, and listed a domain that had gained pictures as "NAME (2)".
+// Format 1 let copies of an image be on both sides, and listed a domain that had gained images as "NAME (2)".
 void stop_scoring_what_was_trained_on(History& history) {
   const Sides sides = history.sides();
   for (size_t domain = 0; domain < history.origins.size(); ++domain) {
@@ -74,8 +74,8 @@ void stop_scoring_what_was_trained_on(History& history) {
     Origin& origin = history.origins[domain];
     if (repeats_lost_split) origin.lists_all_training = false;
     for (Source& source : origin.sources) {
-      std::erase_if(source.pictures, [&](const SeenPicture& picture) {
-        return picture.side != Split::train && (repeats_lost_split || sides.of(picture.id) == Split::train);
+      std::erase_if(source.images, [&](const SeenImage& image) {
+        return image.side != Split::train && (repeats_lost_split || sides.of(image.id) == Split::train);
       });
     }
   }
@@ -87,22 +87,21 @@ void list_memory(History& history, const TensorFile& state) {
   const HostTensor* pixels = state.find("memory/pixels");
   if (pixels == nullptr || pixels->bytes.empty()) return;
   State memory = State::loading_from(state);
-  std::vector<int32_t> lesson_of, labels;
-  memory.numbers("memory/domains", lesson_of, {-1, history.results.lesson_count()});
+  std::vector<int32_t> task_of, labels;
+  memory.numbers("memory/domains", task_of, {-1, history.results.task_count()});
   memory.numbers("memory/labels", labels);
-  memory.require(!labels.empty() && labels.size() == lesson_of.size(), "memory/labels");
+  memory.require(!labels.empty() && labels.size() == task_of.size(), "memory/labels");
   const size_t bytes = pixels->bytes.size() / labels.size();
   for (size_t slot = 0; slot < labels.size(); ++slot) {
-    if (lesson_of[slot] < 0) continue;
-    const uint64_t digest = picture_digest(std::string_view(pixels->bytes).substr(slot * bytes, bytes));
-    std::vector<Source>& sources = history.origins[history.results.lessons[lesson_of[slot]][0]].sources;
+    if (task_of[slot] < 0) continue;
+    const uint64_t digest = image_digest(std::string_view(pixels->bytes).substr(slot * bytes, bytes));
+    std::vector<Source>& sources = history.origins[history.results.tasks[task_of[slot]][0]].sources;
     sources.resize(1);
-    sources[0].pictures.push_back({{digest, digest}, labels[slot], Split::train});
+    sources[0].images.push_back({{digest, digest}, labels[slot], Split::train});
   }
 }
 
-void list_pictures(History& history, const Loader& load, const DataRequest& common,
-                   std::span<const DataRequest> places) {
+void list_images(History& history, const Loader& load, const DataRequest& common, std::span<const DataRequest> places) {
   const auto is_done = [&] {
     return std::none_of(history.origins.begin(), history.origins.end(),
                         [](const Origin& origin) { return origin.digests.has_value(); });

@@ -14,7 +14,7 @@ inline constexpr std::array kInnerFolders{"analysis", "tensorboard"};
 
 // Here, names are relative to the run folder. These are the ones that exist, with the checkpoint last.
 std::vector<std::filesystem::path> files_of_run(const std::filesystem::path& folder);
-// The checkpoint and the analyses hold some of the user's pictures.
+// The checkpoint and the analyses hold some of the user's images.
 Access access_to(const std::filesystem::path& name);
 // Atomically.
 void write_run_file(const std::filesystem::path& folder, const std::filesystem::path& name, std::string_view bytes);

@@ -16,7 +16,7 @@ namespace holdfast {
 class RunFolder {
  public:
   using Seconds = std::chrono::duration<double>;
-  enum class Use { create, go_on };
+  enum class Use { create, resume };
 
   static bool holds_run(const std::filesystem::path& folder);
   // Throws if the folder holds a run or cannot be one. It touches nothing, so it can come before the data is loaded.
