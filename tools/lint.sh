@@ -4,9 +4,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-HOLDFAST_MORE_PACKAGES="clang-format clang-tidy libboost-context-dev libomp-dev python3-venv shellcheck" \
+HOLDFAST_MORE_PACKAGES="clang-format libboost-context-dev python3-venv shellcheck" \
   tools/setup.sh build-lint -DHOLDFAST_CUDA=ON_CPU >/dev/null
-[[ -x .venv/bin/mypy ]] || { python3 -m venv .venv && .venv/bin/pip install --quiet -r tools/lint-requirements.txt; }
+[[ -d .venv ]] || python3 -m venv .venv
+.venv/bin/pip install --quiet -r tools/lint-requirements.txt
 
 tracked() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
@@ -16,5 +17,7 @@ echo "ruff" && .venv/bin/ruff check --quiet && .venv/bin/ruff format --quiet --c
 echo "mypy" && tracked '*.py' ':!tests/' | xargs .venv/bin/mypy --no-error-summary
 
 # To Clang a .cu file is CUDA unless told otherwise. A file that this build leaves out borrows its neighbours' flags.
+# This clang-tidy skips the system's headers, and so takes a third of the time of Debian's. Its omp.h is GCC's.
 echo "clang-tidy" && tracked '*.cpp' '*.cu' | xargs -P "$(nproc)" -n 1 \
-  clang-tidy -p build-lint --quiet --extra-arg-before=-xc++ --extra-arg=-w 2> >(grep -v 'warnings\? generated' >&2)
+  .venv/bin/clang-tidy -p build-lint --quiet --extra-arg-before=-xc++ --extra-arg=-w \
+  --extra-arg="-idirafter$(g++ -print-file-name=include)"

@@ -284,7 +284,7 @@ TEST_CASE("--init gives each class the head rows of its name, and new rows to th
       for (size_t last = size - 1; last < values.size(); last += size) {
         text += values[last] < 10 ? "-" : std::to_string(static_cast<int>(values[last]) % 10);
       }
-      text += " ";
+      text += ' ';
     }
     return text;
   };

@@ -136,6 +136,7 @@ class ImageTables {
 
   void write_to(TensorFile& file) const {
     std::vector<int64_t> sizes;
+    sizes.reserve(lists_.size());
     for (const auto* list : lists_) sizes.push_back(std::ssize(*list));
     State::saving_to(file).numbers(kSizesName, sizes);
     const int64_t count = std::reduce(sizes.begin(), sizes.end());
