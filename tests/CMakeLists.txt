@@ -82,7 +82,9 @@ elseif(HOLDFAST_HAS_CUDA)
   holdfast_add_test(cudnn_plans.cuda COMMAND test_cudnn_plans gpu)
 endif()
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extending extending)
+if(NOT CMAKE_PROJECT_NAME STREQUAL "extending")
+  add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extending extending)
+endif()
 holdfast_add_test(example.kernel PRINTS "centre 2.250" COMMAND $<TARGET_FILE:huber_loss>)
 holdfast_add_test(example.method SPINS PRINTS "last accuracy (0.[6-9]|1.00)"
   COMMAND sh -c [[d=$(mktemp -d) && "$0" data demo out "$d" device cpu width 8 epochs 5 && rm -r "$d"]]

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Uses holdfast from outside its tree, in each way that docs/building.md offers, and runs the C API under TSan.
 #
-#   tools/package_check.sh [archive] [fetch] [tsan]     all three if none is named
+#   tools/package_check.sh [archive] [fetch] [extending]     all three if none is named
 #
 # `archive` packs $HOLDFAST_BUILD (build/ by default), which must be configured. `fetch` clones the last commit.
 set -euo pipefail
@@ -91,21 +91,25 @@ fetch() {
   echo "fetch: the minimal library works, and has $bytes bytes"
 }
 
-# libgomp and oneDNN are not instrumented, so the tests give each call one thread, and our own convolutions.
-tsan() {
-  quietly cmake -S "$tree" -B sanitized -DHOLDFAST_CUDA=OFF -DHOLDFAST_ONEDNN=OFF \
-    -DCMAKE_CXX_FLAGS=-fsanitize=thread -DCMAKE_CXX_FLAGS_RELEASE="-Og -g1"
-  quietly cmake --build sanitized --target test_capi
-  quietly setarch --addr-no-randomize sanitized/test_capi  # GCC 12's TSan cannot start where addresses are very random
-  echo "tsan: no races"
+# examples/extending as a project of its own, with neither CUDA nor oneDNN. TSan needs a build without those too, so
+# this one serves both. libgomp is not instrumented, so the C API's tests give each call one thread.
+extending() {
+  quietly cmake -S "$tree/examples/extending" -B extended -DHOLDFAST_CUDA=OFF -DHOLDFAST_ONEDNN=OFF -DHOLDFAST_TESTS=ON \
+    -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS=-fsanitize=thread -DCMAKE_CXX_FLAGS_RELEASE="-Og -g1"
+  quietly cmake --build extended --target all test_capi
+  local start=(setarch --addr-no-randomize) # GCC 12's TSan cannot start where addresses are very random
+  OMP_THREAD_LIMIT=1 quietly "${start[@]}" extended/huber_loss
+  grep -q 'centre 2.250' log || fail "huber_loss printed: $(cat log)"
+  quietly "${start[@]}" extended/holdfast/test_capi
+  echo "extending: the examples build and work in a project of their own, and the C API has no races"
 }
 
-(($#)) || set -- archive fetch tsan
+(($#)) || set -- archive fetch extending
 for stage; do
   case $stage in
     archive) archive ;;
     fetch) fetch ;;
-    tsan) tsan ;;
-    *) fail "the stages are archive, fetch and tsan" ;;
+    extending) extending ;;
+    *) fail "the stages are archive, fetch and extending" ;;
   esac
 done
