@@ -43,7 +43,7 @@ class Workload {
         batch_(config.method.options->batch_size),
         data_(settle_data(config)),
         learner_(runtime, data_, config.resolve_defaults(data_, [](const std::string&) {}), config.method, {}),
-        what_(fmt::format("{}, width {}, {}", config.describe_method(),
+        what_(fmt::format("{}, {}, width {}, {}", config.describe_method(), config.options.at("backbone").text(),
                           learner_.method().evaluated().architecture().width, to_string(data_.size))) {}
 
   const std::string& what() const { return what_; }

@@ -53,7 +53,7 @@ add_executable(test_device support/check_op.cpp support/device_main.cpp
   kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp
   kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp
   engine/against_cpu_test.cpp engine/autograd_test.cpp engine/executor_test.cpp engine/math_ops_test.cpp
-  engine/resnet_test.cpp
+  engine/model_test.cpp
   methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp
   methods/state_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_reference_runs)
@@ -86,9 +86,8 @@ if(NOT CMAKE_PROJECT_NAME STREQUAL "extending")
   add_subdirectory(${PROJECT_SOURCE_DIR}/examples/extending extending)
 endif()
 holdfast_add_test(example.kernel PRINTS "centre 2.250" COMMAND $<TARGET_FILE:huber_loss>)
-holdfast_add_test(example.method SPINS PRINTS "last accuracy (0.[6-9]|1.00)"
-  COMMAND sh -c [[d=$(mktemp -d) && "$0" data demo out "$d" device cpu width 8 epochs 5 && rm -r "$d"]]
-          $<TARGET_FILE:feature_distillation>)
+holdfast_add_test(example.method SPINS COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/extending_test.py
+                  ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast> MY_HOLDFAST=$<TARGET_FILE:my_holdfast>)
 
 holdfast_add_test(layers COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/layers_test.py)
 holdfast_add_test(gpu_check COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/gpu_check_test.py)

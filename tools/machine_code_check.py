@@ -25,6 +25,7 @@ HOT_KERNELS = {
     "batch_norm_apply": BOTH,
     "batch_norm_sums": {"LDG"},
     "SgdUpdate": BOTH,
+    "AdamWUpdate": BOTH,
     "MovingAverage": BOTH,
     "Cast": BOTH,
     "Augment": {"STG"},

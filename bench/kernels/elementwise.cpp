@@ -4,7 +4,7 @@
 #include "bench/kernels/problem.h"
 #include "engine/core/emit.h"
 #include "engine/ops/math.h"
-#include "engine/optim/optimizer.h"
+#include "engine/optim/ema.h"
 #include "kernels/image/augment.h"
 #include "kernels/optim/update.h"
 

@@ -43,7 +43,7 @@ Tensors gradients_of(const Tensor& loss, const Tensors& wanted) {
   Tape& tape = loss.step().tape();
   tape.backward(loss, wanted);
   Tensors results;
-  for (const Tensor& x : wanted) results.push_back(gradients.total(x));
+  for (const Tensor& x : wanted) results.push_back(tape.total(x));
   return results;
 }
 

@@ -6,7 +6,8 @@
 
 namespace holdfast {
 
-// Under cache_folder(): a safetensors file for weights, and a folder for a data set. It need not exist.
+// Under cache_folder(): a folder for a data set, and a safetensors file for weights. They need not exist.
 std::filesystem::path download_path(std::string_view name);
+std::filesystem::path weights_path(std::string_view name);
 
 }  // namespace holdfast

@@ -52,14 +52,14 @@ class TinyTraining {
     inputs_[0].dtype = dtype;
     std::vector<Buffer> buffers;
     for (const Array& input : inputs_) buffers.push_back(input.upload(executor.device()));
-    const Sgd sgd(executor.device(), kParameters, 0.9);
+    const auto sgd = make_optimizer(executor.device(), {.momentum = 0.9}, kParameters);
     for (int i = 0; i < kSteps; ++i) {
       Step& step = executor.begin();
       const Tensor parameters = step.tensor(buffers[2]);
       const Tensor z = logits(step.tensor(buffers[0]), parameters, step.tensor(buffers[3]));
       const Tensor loss = cross_entropy(z, step.tensor(buffers[1]));
       assign(step.output({}), loss);
-      sgd.update(gradient(loss, parameters), 0.05);
+      sgd->update(gradient(loss, parameters), 0.05);
       executor.submit();
     }
     Results results;

@@ -5,7 +5,7 @@
 #include "engine/ops/image.h"
 #include "engine/ops/losses.h"
 #include "engine/ops/math.h"
-#include "engine/optim/optimizer.h"
+#include "engine/optim/ema.h"
 #include "kernels/image/augment.h"
 #include "kernels/image/sobel.h"
 #include "kernels/optim/update.h"
@@ -67,20 +67,44 @@ OpCase in_place(OpCase op, size_t overwritten) {
 
 void add_updates(Cases& cases, DType dtype) {
   const Arrays inputs{Array::random({101}), Array::random({101}), Array::random({101}, dtype)};
-  const OpCase sgd{"the SGD update", inputs, [](const Tensors& in) {
-                     emit(in[0].step(), kernels::SgdUpdate{.count = in[0].size(),
-                                                           .momentum = 0.9f,
-                                                           .gradient_dtype = in[2].dtype(),
-                                                           .rate = in[0].step().scalar(0.5).in(),
-                                                           .gradient = in[2].in(),
-                                                           .velocity = in[1].out(),
-                                                           .parameters = in[0].out()});
+  // Two groups, which meet inside a pack.
+  const auto groups_in = [](Step& step) {
+    return step.input<kernels::GroupScalars>(2, [](int64_t i) {
+      return i == 0 ? kernels::GroupScalars{43, 0.25f, 2, 3} : kernels::GroupScalars{101, 0, 1.5f, 2};
+    });
+  };
+  const OpCase sgd{"the SGD update", inputs, [=](const Tensors& in) {
+                     Step& step = in[0].step();
+                     emit(step, kernels::SgdUpdate{.count = in[0].size(),
+                                                   .momentum = 0.9f,
+                                                   .gradient_dtype = in[2].dtype(),
+                                                   .rate = step.scalar(0.5).in(),
+                                                   .gradient = in[2].in(),
+                                                   .velocity = in[1].out(),
+                                                   .parameters = in[0].out(),
+                                                   .groups = {0, groups_in(step).in()}});
                      return Tensor();
                    }};
-  cases.push_back(in_place(sgd, 0));
-  cases.push_back(in_place(sgd, 1));
+  const OpCase adamw{"the AdamW update", inputs, [=](const Tensors& in) {
+                       Step& step = in[0].step();
+                       const Tensor mean_square = full(step, in[0].shape(), 0.25f);
+                       emit(step, kernels::AdamWUpdate{.count = in[0].size(),
+                                                       .share1 = 0.1f,
+                                                       .gradient_dtype = in[2].dtype(),
+                                                       .rate = step.scalar(0.5).in(),
+                                                       .gradient = in[2].in(),
+                                                       .mean = in[1].out(),
+                                                       .mean_square = mean_square.out(),
+                                                       .parameters = in[0].out(),
+                                                       .groups = {0, groups_in(step).in()}});
+                       return Tensor();
+                     }};
+  for (const OpCase& update : {sgd, adamw}) {
+    cases.push_back(in_place(update, 0));
+    cases.push_back(in_place(update, 1));
+  }
   cases.push_back(
-      in_place({"blend", inputs, [](const Tensors& in) { return ema_update(in[0], in[1], 0.75), Tensor(); }}, 0));
+      in_place({"ema_update", inputs, [](const Tensors& in) { return ema_update(in[0], in[1], 0.75), Tensor(); }}, 0));
 }
 
 // The three colours of each pixel, without the channels that a device pads them with.

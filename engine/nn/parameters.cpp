@@ -55,8 +55,8 @@ void Parameters::Entry::place(std::span<const float> values, std::span<float> fl
                  [&](int64_t saved, int64_t placed) { flat[placed] = values[saved]; });
 }
 
-Parameters::Slot Parameters::add(std::string name, const Shape& saved_shape, const Shape& device_shape) {
-  entries_.push_back({std::move(name), saved_shape, {size_, device_shape}});
+Parameters::Slot Parameters::add(std::string name, const Shape& saved_shape, const Shape& device_shape, Role role) {
+  entries_.push_back({std::move(name), saved_shape, {size_, device_shape}, role});
   size_ += device_shape.size();
   return entries_.back().slot;
 }
@@ -69,6 +69,15 @@ int64_t Parameters::count() const {
   int64_t total = 0;
   for (const Entry& entry : entries_) total += entry.saved_shape.size();
   return total;
+}
+
+Range Parameters::range_of(Role role) const {
+  Range range{};
+  for (const Entry& entry : entries_) {
+    if (entry.role != role) continue;
+    range = {range.empty() ? entry.slot.offset : range.begin, entry.slot.offset + entry.slot.shape.size()};
+  }
+  return range;
 }
 
 void Parameters::load(const TensorFile& file, const std::function<std::vector<float>(const Entry&)>& initial) {

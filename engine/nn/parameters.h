@@ -14,6 +14,17 @@ void require_floats(const TensorFile& file, const std::string& name, const Shape
 // Its values, which must also be finite.
 std::vector<float> checked_floats(const TensorFile& file, const std::string& name, const Shape& shape);
 
+// What a tensor is for. Casts and weight decay go by it.
+enum class Role {
+  filter,     // of a convolution or a matrix product in the backbone
+  norm,       // a normalisation's weight or bias
+  bias,       // and anything else of the backbone's that should not decay
+  statistic,  // which no gradient moves
+  head,
+  head_bias,
+};
+constexpr bool is_of_head(Role role) { return role == Role::head || role == Role::head_bias; }
+
 class Parameters {
  public:
   struct Slot {
@@ -26,6 +37,7 @@ class Parameters {
     std::string name;
     Shape saved_shape;
     Slot slot;
+    Role role;
 
     // Between a host copy of a flat buffer and the file's layout. place() may be given only the first rows.
     HostTensor take(std::span<const float> flat) const;
@@ -33,12 +45,14 @@ class Parameters {
   };
 
   // All add() calls come before allocate().
-  Slot add(std::string name, const Shape& saved_shape, const Shape& device_shape);
+  Slot add(std::string name, const Shape& saved_shape, const Shape& device_shape, Role role);
   void allocate(Device& device);
 
   int64_t size() const { return size_; }  // with padding
   int64_t count() const;                  // without
   std::span<const Entry> entries() const { return entries_; }
+  // From the first tensor of this role to the last.
+  Range range_of(Role role) const;
   Tensor flat(Step& step) const { return step.tensor(buffer_); }
   Buffer& buffer() { return buffer_; }
   void copy_from(const Parameters& other) { buffer_.copy_from(other.buffer_); }

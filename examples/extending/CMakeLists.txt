@@ -2,15 +2,15 @@
 cmake_minimum_required(VERSION 3.22)
 project(extending LANGUAGES CXX)
 
-if(NOT TARGET holdfast_training)
+if(NOT TARGET holdfast_cli)
   add_subdirectory(../.. holdfast EXCLUDE_FROM_ALL)
   if(CMAKE_CUDA_COMPILER)
     enable_language(CUDA)
   endif()
 endif()
 
-add_executable(feature_distillation feature_distillation.cpp)
-target_link_libraries(feature_distillation PRIVATE holdfast_training)
+add_executable(my_holdfast feature_distillation.cpp main.cpp vgg.cpp)
+target_link_libraries(my_holdfast PRIVATE holdfast_cli)
 
 add_executable(huber_loss huber_loss.cpp)
 target_link_libraries(huber_loss PRIVATE holdfast_engine)

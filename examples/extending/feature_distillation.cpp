@@ -1,13 +1,11 @@
 // A new method, in plain ops: replay, plus a projection head that must recover the previous network's features from the
-// current ones. It takes `holdfast train`'s options:
-//
-//   feature_distillation data demo out runs/mine epochs 6 strength 2
-#include <fmt/core.h>
-
+// current ones.
+#include "methods/core/method.h"
 #include "methods/core/reservoir.h"
-#include "methods/trainer/train.h"
 
 using namespace holdfast;
+
+namespace {
 
 struct DistillationOptions : ReplayOptions {
   double strength = 1;
@@ -27,7 +25,7 @@ class FeatureDistillation final : public Method {
         teacher_(net_.clone()),
         projection_(context.device(), {net_.feature_count(), net_.feature_count()}, DType::f32,
                     {"the projection", "lower --width"}),
-        projection_sgd_(context.device(), projection_.shape().size(), /*momentum=*/0) {}
+        projection_optimizer_(make_optimizer(context.device(), options, projection_.shape().size())) {}
 
   std::vector<std::string_view> terms() const override { return {"ce", "features"}; }
 
@@ -49,7 +47,7 @@ class FeatureDistillation final : public Method {
     Tape& tape = step.tape();
     tape.backward(loss, std::array{net_.parameters(step), projection});
     update(tape.of(net_.parameters(step)));
-    update(projection_sgd_, tape.of(projection), rate());
+    projection_optimizer_->update(tape.of(projection), rate());
     memory_.offer(batch);
     return loss;
   }
@@ -57,6 +55,7 @@ class FeatureDistillation final : public Method {
   void end_domain() override {
     teacher_.copy_from(net_);
     projection_.clear();
+    projection_optimizer_->reset();
   }
 
  private:
@@ -64,26 +63,16 @@ class FeatureDistillation final : public Method {
     memory_.visit_state(state);
     state.network("teacher", teacher_);
     state.buffer("projection", projection_);
+    state.optimizer("projection_", *projection_optimizer_);
   }
 
   DistillationOptions options_;
   Reservoir memory_;
-  ResNet teacher_;
+  Model teacher_;
   Buffer projection_;
-  Sgd projection_sgd_;
+  std::unique_ptr<Optimizer> projection_optimizer_;
 };
 
-int main(int argc, char** argv) try {
-  Registry registry = builtin_methods();
-  registry.push_back({{"mine"}, "replay with feature distillation", [] {
-                        return recipe_for<FeatureDistillation>(DistillationOptions());
-                      }});
+}  // namespace
 
-  Settings settings{{"method", "mine"}};
-  for (int i = 1; i + 1 < argc; i += 2) settings[argv[i]] = argv[i + 1];
-  fmt::print("last accuracy {:.2f}\n", train(settings, {}, registry).metrics().last_accuracy);
-  return 0;
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}
+MethodRecipe feature_distillation_recipe() { return recipe_for<FeatureDistillation>(DistillationOptions()); }

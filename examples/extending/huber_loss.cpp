@@ -23,13 +23,13 @@ Tensor huber(const Tensor& x, const Tensor& target) {
 int main(int argc, char** argv) try {
   Runtime runtime({.device = argc > 1 ? argv[1] : "auto"});
   const Buffer centre(runtime.device(), {1}, DType::f32, {});
-  const Sgd sgd(runtime.device(), 1, /*momentum=*/0);
+  const auto sgd = make_optimizer(runtime.device(), {}, 1);
   constexpr float kNumbers[] = {2, 2, 2, 2, 1000};
 
   for (int i = 0; i < 100; ++i) {
     Step& step = runtime.executor().begin();
     const Tensor numbers = step.input<float>(5, [&](int64_t j) { return kNumbers[j]; }), guess = step.tensor(centre);
-    sgd.update(gradient(mean(huber(full(step, {5}, 0) + guess, numbers)), guess), /*rate=*/0.5);
+    sgd->update(gradient(mean(huber(full(step, {5}, 0) + guess, numbers)), guess), /*rate=*/0.5);
     runtime.executor().submit();
   }
   fmt::print("centre {:.3f}\n", centre.download<float>()[0]);  // 4 (centre - 2) = 1

@@ -2,6 +2,8 @@
 // memory, so that one captured graph serves every step.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/base/kernel.h"
 
 namespace holdfast::kernels {
@@ -31,32 +33,107 @@ class FlatPack {
   int64_t first_, left_;
 };
 
-// v = momentum v + g;  p -= rate v.  Without momentum there is no v. g may be bf16, and is widened here.
+// What differs between the groups of parameters in one update.
+struct GroupScalars {
+  int64_t end;  // in the whole flat buffer
+  float weight_decay;
+  float mean_scale = 1, deviation_scale = 1;  // AdamW's bias corrections
+};
+
+struct ParameterGroups {
+  int64_t first;               // where the kernel's range starts in the whole flat buffer
+  const GroupScalars* groups;  // in order; the last ends with the buffer
+
+  // One of the scalars, for each value of an item in a range of `count`.
+  HF_HD Pack pack(float GroupScalars::*scalar, int64_t item, int64_t count) const {
+    const int64_t begin = first + item * kPack, last = first + count - 1;
+    const GroupScalars* group = groups;
+    while (begin >= group->end) ++group;
+    Pack values;
+    HF_LANES(lane) values[lane] = group->*scalar;
+    if (begin + kPack <= group->end) return values;
+    HF_LANES(lane) {
+      while (begin + lane <= last && begin + lane >= group->end) ++group;
+      values[lane] = group->*scalar;
+    }
+    return values;
+  }
+  bool operator==(const ParameterGroups&) const = default;
+};
+
+// v = momentum v + g + weight_decay p;  p -= rate v.  Without momentum there is no v, and without weight decay there
+// are no groups. g may be bf16, and is widened here. `direction` may be null or g itself, and gets v.
 struct SgdUpdate {
   int64_t count;
   float momentum;
   DType gradient_dtype;
   const float* rate;
   const void* gradient;
-  float *velocity, *parameters;
+  float *velocity, *parameters, *direction;
+  ParameterGroups groups;
 
   HF_HD int64_t items() const { return ceil_div(count, kPack); }
   HF_HD void operator()(int64_t item) const {
     const FlatPack at(item, count);
     const float step = *rate;
-    Pack direction = at.load(gradient, gradient_dtype), values = at.load(parameters);
+    Pack v = at.load(gradient, gradient_dtype), p = at.load(parameters);
+    if (groups.groups != nullptr) {
+      const Pack weight_decay = groups.pack(&GroupScalars::weight_decay, item, count);
+      HF_LANES(lane) v[lane] += weight_decay[lane] * p[lane];
+    }
     if (velocity != nullptr) {
       const Pack previous = at.load(velocity);
-      HF_LANES(lane) direction[lane] += momentum * previous[lane];
-      at.store(velocity, direction);
+      HF_LANES(lane) v[lane] += momentum * previous[lane];
+      at.store(velocity, v);
     }
-    HF_LANES(lane) values[lane] -= step * direction[lane];
-    at.store(parameters, values);
+    HF_LANES(lane) p[lane] -= step * v[lane];
+    at.store(parameters, p);
+    if (direction != nullptr) at.store(direction, v);
   }
   bool operator==(const SgdUpdate&) const = default;
 };
 
+// m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2;  and with both corrected for their bias,
+// p -= rate (m / (sqrt(v) + epsilon) + weight_decay p).  `direction` may be null or g itself, and gets that bracket.
+struct AdamWUpdate {
+  static constexpr double kBeta2 = 0.999;
+  static constexpr float kEpsilon = 1e-8f;
+
+  int64_t count;
+  float share1;  // 1 - beta1
+  DType gradient_dtype;
+  const float* rate;
+  const void* gradient;
+  float *mean, *mean_square, *parameters, *direction;
+  ParameterGroups groups;
+
+  HF_HD int64_t items() const { return ceil_div(count, kPack); }
+  HF_HD void operator()(int64_t item) const {
+    constexpr auto kShare2 = static_cast<float>(1 - kBeta2);
+    const FlatPack at(item, count);
+    const float step = *rate;
+    const Pack g = at.load(gradient, gradient_dtype);
+    const Pack weight_decay = groups.pack(&GroupScalars::weight_decay, item, count),
+               mean_scale = groups.pack(&GroupScalars::mean_scale, item, count),
+               deviation_scale = groups.pack(&GroupScalars::deviation_scale, item, count);
+    Pack m = at.load(mean), v = at.load(mean_square), p = at.load(parameters), d;
+    HF_LANES(lane) {
+      m[lane] += share1 * (g[lane] - m[lane]);
+      v[lane] += kShare2 * (g[lane] * g[lane] - v[lane]);
+      d[lane] = mean_scale[lane] * m[lane] / (deviation_scale[lane] * sqrtf(v[lane]) + kEpsilon) +
+                weight_decay[lane] * p[lane];
+      p[lane] -= step * d[lane];
+    }
+    at.store(mean, m);
+    at.store(mean_square, v);
+    at.store(parameters, p);
+    if (direction != nullptr) at.store(direction, d);
+  }
+  bool operator==(const AdamWUpdate&) const = default;
+};
+
 inline bool in_background(const SgdUpdate& /*update*/) { return true; }
+inline bool in_background(const AdamWUpdate& /*update*/) { return true; }
 
 // average = decay average + (1 - decay) values, computed from share = 1 - decay, which fp32 holds more exactly.
 struct MovingAverage {

@@ -60,7 +60,7 @@ class ClsEr final : public Method {
     return loss;
   }
 
-  const ResNet& evaluated() const override { return stable_.network(); }
+  const Model& evaluated() const override { return stable_.network(); }
   int64_t parameter_count() const override { return 3 * net_.parameter_count(); }
 
  private:

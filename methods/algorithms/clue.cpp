@@ -118,7 +118,7 @@ class Clue final : public Method {
   ClueOptions options_;
   bool published_;
   QuotaMemory memory_;
-  std::optional<ResNet> teacher_;
+  std::optional<Model> teacher_;
 };
 
 }  // namespace

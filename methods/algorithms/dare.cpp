@@ -98,7 +98,7 @@ class Dare final : public Method {
     } else {
       stage == Stage::refinement ? add_refinement(out, batch, loss) : add_discrepancy(stage, out, loss);
       const bool is_slowed = published_ && context_.position().domain > 0;
-      update(sgd_, gradient(loss, trained_in(stage, step)), is_slowed ? rate() / 10 : rate());
+      optimizer_->update(gradient(loss, trained_in(stage, step)), is_slowed ? rate() / 10 : rate());
     }
 
     if (context_.random("offer").coin(offer_probability(stage))) memory_.offer(batch, out);
@@ -106,7 +106,7 @@ class Dare final : public Method {
     return loss;
   }
 
-  const ResNet& evaluated() const override { return average_ ? average_->network() : net_; }
+  const Model& evaluated() const override { return average_ ? average_->network() : net_; }
   int64_t parameter_count() const override { return net_.parameter_count() * (average_ ? 2 : 1); }
 
  private:

@@ -38,7 +38,7 @@ class Duca final : public Method {
         shape_(context.device(), context.data().size),
         shape_pipeline_(context.pipeline().without_normalization()),
         shape_net_(net_.clone()),
-        shape_sgd_(context.device(), net_.flat_size(), options.momentum),
+        shape_optimizer_(optimizer_for(shape_net_)),
         average_(context, net_, options.average, options.replays(context)) {}
 
   std::vector<std::string_view> terms() const override {
@@ -47,7 +47,7 @@ class Duca final : public Method {
 
   void begin_domain() override {
     Method::begin_domain();
-    shape_sgd_.reset_velocity();
+    shape_optimizer_->reset();
   }
 
   Loss step(Step& step, const Batch& batch) override {
@@ -73,21 +73,21 @@ class Duca final : public Method {
     }
     // Targets are constants, so each network's gradient comes from its own terms alone.
     update(gradient(loss, net_.parameters(step)));
-    update(shape_sgd_, gradient(loss, shape_net_.parameters(step)), rate());
+    shape_optimizer_->update(gradient(loss, shape_net_.parameters(step)), rate());
 
     memory_.offer(batch);
     average_.ema_update(step, net_);
     return loss;
   }
 
-  const ResNet& evaluated() const override { return average_.network(); }
+  const Model& evaluated() const override { return average_.network(); }
   int64_t parameter_count() const override { return 3 * net_.parameter_count(); }
 
  private:
   void visit_state(State& state) override {
     memory_.visit_state(state);
     state.network("shape_network", shape_net_);
-    state.per_parameter("shape_velocity", shape_sgd_.velocity(), shape_net_);
+    state.optimizer("shape_", *shape_optimizer_, shape_net_);
     average_.visit_state(state);
   }
 
@@ -95,8 +95,8 @@ class Duca final : public Method {
   Reservoir memory_;
   ShapeFilter shape_;
   ImagePipeline shape_pipeline_;
-  ResNet shape_net_;
-  Sgd shape_sgd_;
+  Model shape_net_;
+  std::unique_ptr<Optimizer> shape_optimizer_;
   EmaModel average_;
 };
 

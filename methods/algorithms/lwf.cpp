@@ -46,7 +46,7 @@ class Lwf final : public Method {
   void visit_state(State& state) override { state.network("teacher", teacher_); }
 
   LwfOptions options_;
-  ResNet teacher_;
+  Model teacher_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "methods/algorithms/registry.h"
 
+#include "kernels/base/error.h"
+
 namespace holdfast {
 
 // Each is defined in its method's file.
@@ -7,8 +9,10 @@ MethodRecipe agem_recipe(), cls_er_recipe(), clue_recipe(), dare_recipe(), darep
     derpp_recipe(), duca_recipe(), er_recipe(), ewc_recipe(), fdr_recipe(), joint_recipe(), lwf_recipe(),
     online_ewc_recipe(), replay_recipe(), sgd_recipe(), si_recipe();
 
-Registry builtin_methods() {
-  return {
+namespace {
+
+std::vector<MethodEntry>& registry() {
+  static std::vector<MethodEntry> all{
       {{"dare"}, "replay, with two heads that first diverge on a new domain and then adapt to it", dare_recipe},
       {{"dare++", "darepp"}, "DARE, evaluated on a moving average of its weights", darepp_recipe},
       {{"clue"}, "distils from the previous network and from stored logits", clue_recipe},
@@ -27,6 +31,25 @@ Registry builtin_methods() {
       {{"si"}, "anchors the parameters that lowered the loss most; stores no images", si_recipe},
       {{"lwf"}, "distils from the previous network; stores no images", lwf_recipe},
   };
+  return all;
+}
+
+}  // namespace
+
+const std::vector<MethodEntry>& methods() { return registry(); }
+
+void register_method(MethodEntry entry) {
+  for (const std::string& name : entry.names) {
+    if (find_method(name) != nullptr) fail(ErrorKind::internal, "two methods are named {}", name);
+  }
+  registry().push_back(std::move(entry));
+}
+
+const MethodEntry* find_method(std::string_view name) {
+  for (const MethodEntry& entry : methods()) {
+    if (std::find(entry.names.begin(), entry.names.end(), name) != entry.names.end()) return &entry;
+  }
+  return nullptr;
 }
 
 }  // namespace holdfast

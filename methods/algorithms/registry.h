@@ -1,4 +1,4 @@
-// The methods that --method can name. It is a plain table: a program can append its own and pass that on.
+// The methods that --method can name.
 #pragma once
 
 #include "methods/core/method.h"
@@ -11,8 +11,10 @@ struct MethodEntry {
   MethodRecipe (*recipe)();
 };
 
-using Registry = std::vector<MethodEntry>;
-
-Registry builtin_methods();
+const std::vector<MethodEntry>& methods();
+// For a program that brings its own. Call it at the start of main().
+void register_method(MethodEntry entry);
+// By any of its names; null if there is none.
+const MethodEntry* find_method(std::string_view name);
 
 }  // namespace holdfast

@@ -36,8 +36,8 @@ class Si final : public Method {
     const Tensor parameters = net_.parameters(step), ce = cross_entropy_on(batch), g = gradient(ce, parameters).dense();
     const auto [penalty, total] =
         penalize(g, parameters, step.tensor(anchor_), step.tensor(importance_), options_.lambda, /*limit=*/1);
-    update(Gradient::whole(parameters, total));
-    add_product(step.tensor(credit_), step.scalar(rate()), g, sgd_.last_direction(total));
+    optimizer_->update(Gradient::whole(parameters, total), rate(), Optimizer::Leaves::direction);
+    add_product(step.tensor(credit_), step.scalar(rate()), g, total);
     return Loss().add("ce", 1, ce).add("penalty", options_.lambda, penalty);
   }
 

@@ -19,9 +19,9 @@ DriftMeter::DriftMeter(Trainer& trainer, std::function<void(const Drift&)> take)
 
   // All chunks have one size and each slot one place, so there is one Program, and features repeat bit for bit.
   Device& device = learner_.context().device();
-  const ResNet& network = learner_.method().working();
+  const Model& network = learner_.method().working();
   const ImageSize size = learner_.context().data().size;
-  const int64_t chunks = ceil_div(slot_count_, Inference::batch_rows(device.info(), network.architecture(), size));
+  const int64_t chunks = ceil_div(slot_count_, Inference::batch_rows(device.info(), network.graph(), size));
   if (chunks > 0) chunk_rows_ = ceil_div(slot_count_, chunks);
   versions_.resize(chunks * chunk_rows_);
 
@@ -104,7 +104,7 @@ void DriftMeter::pass_over_chunk(int64_t first_slot, bool compare) {
 
 void DriftMeter::collect() {
   const std::vector<float> sums = sums_.download<float>();
-  const double channels = 8.0 * learner_.method().working().architecture().width;  // without the padding
+  const double channels = learner_.method().working().graph().feature_count();  // without the padding
   for (size_t i = 0; i < pending_.size(); ++i) {
     Drift& drift = pending_[i];
     drift.mean_square = sums[i] / (static_cast<double>(drift.images) * channels);

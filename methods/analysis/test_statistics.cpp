@@ -34,7 +34,7 @@ TestStatistics measure(Learner& learner, const ImageStore& images, std::span<con
   const Dataset& data = images.data();
   const Inference inference = learner.inference(images);
   const int64_t batch_rows =
-      Inference::batch_rows(learner.context().device().info(), inference.network.architecture(), data.size);
+      Inference::batch_rows(learner.context().device().info(), inference.network.graph(), data.size);
   TestStatistics statistics;
   inference.for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
     statistics.count(data.labels[rows[i]], logits);

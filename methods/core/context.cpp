@@ -1,32 +1,13 @@
 #include "methods/core/context.h"
 
+#include <fmt/format.h>
+
 #include <utility>
 
+#include "engine/ops/math.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
-
-namespace {
-
-void copy_head_rows(const TensorFile& heads, std::span<const int> source_rows, Parameters& parameters) {
-  std::vector<float> flat = parameters.buffer().download<float>();
-  for (const Parameters::Entry& entry : parameters.entries()) {
-    const HostTensor* head = heads.find(entry.name);
-    if (head == nullptr) continue;
-    const Shape shape = entry.saved_shape.with_rows(heads.at("fc.weight").shape[0]);
-    const std::vector<float> source = checked_floats(heads, entry.name, shape);
-    std::vector<float> values = entry.take(flat).floats();
-    const int64_t size = shape.row_size();
-    for (int64_t row = 0; row < std::ssize(source_rows); ++row) {
-      if (source_rows[row] != ModelConfig::kNewRow)
-        std::copy_n(&source[source_rows[row] * size], size, &values[row * size]);
-    }
-    entry.place(values, flat);
-  }
-  parameters.buffer().upload(std::as_bytes(std::span(flat)));
-}
-
-}  // namespace
 
 Context::Context(Runtime& runtime, const Dataset& data, ModelConfig model_config, Notice notice)
     : runtime_(runtime),
@@ -39,6 +20,7 @@ Context::Context(Runtime& runtime, const Dataset& data, ModelConfig model_config
 }
 
 void Context::move_to(const Position& position) {
+  flush_prints();
   position_ = position;
   purposes_used_.clear();
 }
@@ -56,13 +38,12 @@ void Context::visit_state(State& state) {
   state.number("outputs_taught", teacher_outputs_, {1, outputs() + 1});
 }
 
-ResNet Context::make_network(int heads) const {
+Model Context::make_network(int heads) const {
   Architecture architecture = model_config_.architecture;
   architecture.heads = heads;
-  ResNet network(device(), architecture);
+  Model network(device(), architecture);
   network.initialize(model_config_.seed, model_config_.weights);
-  if (!model_config_.head_rows.empty())
-    copy_head_rows(model_config_.heads, model_config_.head_rows, network.weight_table());
+  if (!model_config_.head_rows.empty()) network.copy_head_rows(model_config_.heads, model_config_.head_rows);
   return network;
 }
 
@@ -95,11 +76,46 @@ std::vector<int32_t> Context::shuffled_rows() {
 
 int64_t Context::usable_rows(int64_t rows, int64_t pass_rows) {
   const bool ends_alone = rows > 0 && (rows - 1) % pass_rows == 0;
-  if (!ends_alone || model_config_.architecture.fewest_rows(data_.size.height, data_.size.width) == 1) return rows;
+  if (!ends_alone || fewest_rows_ == 1) return rows;
   if (!std::exchange(told_of_dropping_, true)) {
     notice("a pass of one image is left out, since at this image size BatchNorm would see one value per channel");
   }
   return pass_rows == 1 ? 0 : rows - 1;
+}
+
+void Context::print(const std::string& name, const Tensor& tensor) {
+  std::string title = fmt::format("{} {}", name, tensor.shape().to_string());
+  while (std::find(pending_prints_.begin(), pending_prints_.end(), title) != pending_prints_.end()) title += " again";
+  const bool is_float = tensor.dtype() == DType::f32 || tensor.dtype() == DType::bf16;
+  if (!is_float) tensor.require_dtype("print", DType::i32);
+  if (tensor.size() > 0) {
+    Buffer& buffer = print_buffers_[title];
+    if (!buffer.exists()) {
+      buffer = Buffer(device(), {tensor.size()}, is_float ? DType::f32 : DType::i32, {"print", "print a part of it"});
+    }
+    Step& step = tensor.step();
+    const Tensor values = (is_float ? cast(tensor.detach(), DType::f32) : tensor).reshape({1, tensor.size()});
+    put_rows(step.tensor(buffer).reshape(values.shape()), step.input<int32_t>(1, [](int64_t) { return 0; }), values);
+  }
+  pending_prints_.push_back(std::move(title));
+}
+
+void Context::flush_prints() {
+  constexpr size_t kMostValues = 100;
+  for (const std::string& title : pending_prints_) {
+    const auto show = [&](const auto& values) {
+      notice(fmt::format("step {}: {}: {}{}", position_.steps, title,
+                         fmt::join(std::span(values).first(std::min(values.size(), kMostValues)), " "),
+                         values.size() > kMostValues ? " ..." : ""));
+    };
+    const Buffer& buffer = print_buffers_[title];
+    if (!buffer.exists()) {
+      show(std::vector<float>());
+    } else {
+      buffer.dtype() == DType::f32 ? show(buffer.download<float>()) : show(buffer.download<int32_t>());
+    }
+  }
+  pending_prints_.clear();
 }
 
 }  // namespace holdfast

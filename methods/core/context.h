@@ -3,7 +3,7 @@
 
 #include "data/loader/image_pipeline.h"
 #include "engine/core/runtime.h"
-#include "engine/models/resnet.h"
+#include "engine/models/model.h"
 #include "methods/core/state.h"
 #include "methods/core/target.h"
 
@@ -13,11 +13,10 @@ class ReplaySlots;
 
 // How the network starts, and how images reach it.
 struct ModelConfig {
-  static constexpr int kNewRow = -1;
-
   Architecture architecture;
   TensorFile weights;  // empty for random ones
-  // Heads for other classes, and for each output the row of them that it starts from, or kNewRow. Or both are empty.
+  // Heads for other classes, and for each output the row of them that it starts from, or Model::kNewRow. Or both are
+  // empty.
   TensorFile heads;
   std::vector<int> head_rows;
   uint64_t seed = 0;
@@ -68,7 +67,7 @@ class Context {
   void update_teacher_outputs() { teacher_outputs_ = outputs(); }
 
   // With the run's initial weights.
-  ResNet make_network(int heads) const;
+  Model make_network(int heads) const;
 
   // The stream for this purpose at this position. Asking twice would repeat it, and is an error.
   Random random(std::string_view purpose, std::string_view detail = {});
@@ -90,6 +89,9 @@ class Context {
   // a notice, where it would leave BatchNorm a single value per channel.
   int64_t usable_rows(int64_t rows, int64_t pass_rows);
   void notice(const std::string& text) const { notice_(text); }
+  // For debugging: once this step has run, the tensor's values come as a notice. That waits for the device.
+  void print(const std::string& name, const Tensor& tensor);
+  void flush_prints();
 
  private:
   void augment_into(std::span<Tensor> images, const ImagePipeline& pipeline, std::span<const Batch* const> batches);
@@ -104,7 +106,10 @@ class Context {
   int teacher_outputs_ = outputs();
   const ReplaySlots* memory_ = nullptr;
   std::vector<uint64_t> purposes_used_;
+  int fewest_rows_ = model_config_.architecture.graph().fewest_rows(data_.size.height, data_.size.width);
   bool told_of_dropping_ = false;
+  std::map<std::string, Buffer> print_buffers_;  // by title. They are kept, since Programs point into them
+  std::vector<std::string> pending_prints_;
 };
 
 }  // namespace holdfast

@@ -1,6 +1,6 @@
 #include "methods/core/ema_model.h"
 
-#include "engine/optim/optimizer.h"
+#include "engine/optim/ema.h"
 
 namespace holdfast {
 
@@ -20,7 +20,7 @@ void EmaOptions::resolve_defaults(OptionList& list, int64_t steps_per_domain) co
   list.suggest(prefix + "ema-decay", std::clamp(1 - speed / (kDomainsRemembered * rate * steps), 0.0, 0.9999));
 }
 
-void EmaModel::ema_update(Step& step, const ResNet& source) {
+void EmaModel::ema_update(Step& step, const Model& source) {
   if (!context_.random("ema", options_.prefix).coin(options_.rate)) return;
   const auto steps_so_far = static_cast<double>(context_.position().steps + 1);
   const double decay = std::min(1 - 1 / (steps_so_far + 1), options_.decay);

@@ -20,17 +20,17 @@ class EmaModel {
  public:
   // An average that the method runs on replayed images gets its running statistics from those passes. Otherwise they
   // are averaged too.
-  EmaModel(Context& context, const ResNet& source, const EmaOptions& options, bool has_own_passes)
+  EmaModel(Context& context, const Model& source, const EmaOptions& options, bool has_own_passes)
       : context_(context), network_(source.clone()), options_(options), has_own_passes_(has_own_passes) {}
 
-  const ResNet& network() const { return network_; }
+  const Model& network() const { return network_; }
   // After the optimiser's update.
-  void ema_update(Step& step, const ResNet& source);
+  void ema_update(Step& step, const Model& source);
   void visit_state(State& state) { state.network(options_.prefix + "average", network_); }
 
  private:
   Context& context_;
-  ResNet network_;
+  Model network_;
   EmaOptions options_;
   bool has_own_passes_;
 };

@@ -1,10 +1,5 @@
 #include "methods/core/method.h"
 
-#include <cmath>
-#include <numbers>
-
-#include "engine/ops/gradient_ops.h"
-
 namespace holdfast {
 
 void MethodOptions::declare(OptionList& list) {
@@ -13,11 +8,7 @@ void MethodOptions::declare(OptionList& list) {
   list.add("variant", variant, variants, "for short runs, as in the paper, or as in DARE's and CLUE's released code");
   list.add("epochs", epochs, "passes over each domain").at_least(1).at_most(1e6);
   list.add("batch-size", batch_size, "new images per step").at_least(1);
-  list.add("lr", lr, "learning rate").above(0);
-  list.add("lr-schedule", lr_schedule, {"constant", "cosine"}, "how the rate falls over each domain");
-  list.add("warmup-epochs", warmup_epochs, "at the start of each domain, over which the rate rises from 0").at_least(0);
-  list.add("momentum", momentum, "of SGD; it starts from zero in each domain").at_least(0).below(1);
-  list.add("clip-norm", clip_norm, "a longer gradient is cut to this length; 0 cuts none").at_least(0);
+  OptimizerOptions::declare(list);
   list.add("batch-norm", statistics, {"batch", "frozen"},
            "train with each batch's statistics, or with those of --init");
   list.add("class-weights", balance_classes, {"none", "balanced"}, "make every class count equally in cross-entropy");
@@ -36,12 +27,12 @@ void ReplayOptions::declare(OptionList& list) {
 Method::Method(Context& context, const MethodOptions& options, int heads)
     : context_(context),
       net_(context.make_network(heads)),
-      sgd_(context.device(), net_.flat_size(), options.momentum),
+      optimizer_(make_optimizer(context.device(), options, groups_of(net_.weight_table()))),
       common_(options),
       class_counts_(options.balance_classes ? context.data().classes.size() : 0) {}
 
 void Method::begin_domain() {
-  sgd_.reset_velocity();
+  optimizer_->reset();
   if (class_counts_.empty()) return;
   const Dataset& data = context_.data();
   for (const int32_t row : data.domains[context_.position().domain].train) ++class_counts_[data.labels[row]];
@@ -49,7 +40,7 @@ void Method::begin_domain() {
 
 void Method::visit_all_state(State& state) {
   state.network("network", net_);
-  state.per_parameter("velocity", sgd_.velocity(), net_);
+  state.optimizer("", *optimizer_, net_);
   if (!class_counts_.empty()) {
     state.numbers("class_counts", class_counts_);
     class_counts_.resize(context_.data().classes.size());
@@ -62,17 +53,11 @@ double Method::rate() const {
   const int64_t batches = ceil_div(std::ssize(context_.data().domains[now.domain].train), common_.batch_size);
   // In epochs, at the middle of this step, so that no step has a rate of 0.
   const double time = std::min(now.epoch, common_.epochs - 1) + (now.batch + 0.5) / static_cast<double>(batches);
-  const double rise = time < common_.warmup_epochs ? time / common_.warmup_epochs : 1;
-  const double fall =
-      common_.lr_schedule == LrSchedule::cosine ? (1 + std::cos(std::numbers::pi * time / common_.epochs)) / 2 : 1;
-  return common_.lr * rise * fall;
+  return optimizer_->rate(time, common_.epochs);
 }
 
-void Method::update(const Sgd& sgd, const Gradient& gradient, double rate) const {
-  if (common_.clip_norm == 0) return sgd.update(gradient, rate);
-  const Tensor g = gradient.dense(), excess = relu(sqrt(dot(g, g)) + -common_.clip_norm);
-  add_product(g, -1 * excess / (excess + common_.clip_norm), g);
-  sgd.update(Gradient::whole(gradient.parameters, g), rate);
+std::unique_ptr<Optimizer> Method::optimizer_for(const Model& network) const {
+  return make_optimizer(context_.device(), common_, groups_of(network.weight_table()));
 }
 
 Tensor Method::label_loss(const Tensor& z, const Tensor& labels) const {

@@ -14,16 +14,12 @@ class Method;
 // `tuned` is what does best in short runs on few images; `paper` is the algorithm in the text; `published` is what
 // the authors' released code does.
 enum class Variant { tuned, paper, published };
-enum class LrSchedule { constant, cosine };
 
 // A method's options extend these, hiding declare() and, if need be, resolve_defaults(). The fields start at the
 // paper's values; presets.cpp has those of `tuned`.
-struct MethodOptions {
+struct MethodOptions : OptimizerOptions {
   Variant variant = Variant::tuned;
   int epochs = 50, batch_size = 32;
-  double lr = 0.06, momentum = 0;
-  LrSchedule lr_schedule = LrSchedule::constant;
-  double warmup_epochs = 0, clip_norm = 0;
   Statistics statistics = Statistics::batch;
   bool balance_classes = false;
   bool joins_domains = false;  // it is given all domains as one
@@ -86,8 +82,8 @@ class Method {
   // Saves or loads the network, the optimiser, and what visit_state() lists.
   void visit_all_state(State& state);
 
-  const ResNet& working() const { return net_; }
-  virtual const ResNet& evaluated() const { return net_; }
+  const Model& working() const { return net_; }
+  virtual const Model& evaluated() const { return net_; }
   // Of all the networks that it keeps.
   virtual int64_t parameter_count() const { return net_.parameter_count(); }
 
@@ -101,14 +97,15 @@ class Method {
   // The learning rate of this step.
   double rate() const;
   // A step of the optimiser at that rate. Clipping may shorten the gradient in place.
-  void update(const Gradient& gradient) const { update(sgd_, gradient, rate()); }
-  void update(const Sgd& sgd, const Gradient& gradient, double rate) const;
+  void update(const Gradient& gradient) const { optimizer_->update(gradient, rate()); }
+  // Another of the run's kind of optimiser, for a second network.
+  std::unique_ptr<Optimizer> optimizer_for(const Model& network) const;
   // What BatchNorm uses in training.
   Statistics statistics() const { return common_.statistics; }
   // A training pass, with one Outputs for each batch. The papers normalise each batch alone, so the network comes to
   // rely on one domain's statistics, which evaluation does not have. `tuned` normalises them together.
   template <class... Images>
-  std::array<Outputs, sizeof...(Images)> forward(const ResNet& network, const Images&... images) const {
+  std::array<Outputs, sizeof...(Images)> forward(const Model& network, const Images&... images) const {
     if (!is(Variant::tuned)) return network.forward(statistics(), images...);
     const Outputs all = network.forward(statistics(), concat({images...}))[0];
     int64_t end = 0;
@@ -125,8 +122,8 @@ class Method {
   Buffer per_parameter_state() const;
 
   Context& context_;
-  ResNet net_;
-  Sgd sgd_;
+  Model net_;
+  std::unique_ptr<Optimizer> optimizer_;
 
  private:
   MethodOptions common_;

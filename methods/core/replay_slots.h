@@ -11,7 +11,7 @@ struct Replay : Batch {
 };
 
 // For a memory of images and labels alone.
-constexpr Architecture kNoLogits{.heads = 0};
+inline const Architecture kNoLogits{.heads = 0};
 
 class ReplaySlots {
  public:

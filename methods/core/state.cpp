@@ -8,14 +8,32 @@ void State::require(bool fits, const std::string& name) const {
   if (!fits) fail(ErrorKind::data, "{}: {} does not fit the run's options", file_.origin, name);
 }
 
-void State::network(const std::string& name, ResNet& network) {
+void State::network(const std::string& name, Model& network) {
   for (Parameters* values : {&network.weight_table(), &network.statistics_table()}) {
     table(name, values->buffer(), *values);
   }
 }
 
-void State::per_parameter(const std::string& name, Buffer& buffer, ResNet& network) {
+void State::per_parameter(const std::string& name, Buffer& buffer, Model& network) {
   if (buffer.exists()) table(name, buffer, network.weight_table());
+}
+
+void State::optimizer(const std::string& prefix, Optimizer& optimizer, Model& network) {
+  for (auto& [name, values] : optimizer.state()) per_parameter(prefix + name, values, network);
+  update_counts(prefix, optimizer);
+}
+
+void State::optimizer(const std::string& prefix, Optimizer& optimizer) {
+  for (auto& [name, values] : optimizer.state()) buffer(prefix + name, values);
+  update_counts(prefix, optimizer);
+}
+
+void State::update_counts(const std::string& prefix, Optimizer& optimizer) {
+  std::vector<int64_t>& counts = optimizer.update_counts();
+  if (const size_t groups = counts.size(); groups > 0) {
+    numbers(prefix + "update_counts", counts);
+    require(counts.size() == groups, prefix + "update_counts");
+  }
 }
 
 void State::table(const std::string& name, Buffer& buffer, const Parameters& layout) {
@@ -30,7 +48,7 @@ void State::table(const std::string& name, Buffer& buffer, const Parameters& lay
     const auto shape = entry.saved_shape.extents();
     require(stored.shape.size() == shape.size() &&
                 std::equal(shape.begin() + 1, shape.end(), stored.shape.begin() + 1) &&
-                (entry.name.starts_with("fc") ? stored.shape[0] <= shape[0] : stored.shape[0] == shape[0]),
+                (is_of_head(entry.role) ? stored.shape[0] <= shape[0] : stored.shape[0] == shape[0]),
             key);
     entry.place(stored.floats(), flat);
   }

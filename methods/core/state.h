@@ -4,7 +4,8 @@
 // keep their initial values, in every copy of the network and in all state that follows its parameters.
 #pragma once
 
-#include "engine/models/resnet.h"
+#include "engine/models/model.h"
+#include "engine/optim/optimizer.h"
 
 namespace holdfast {
 
@@ -13,9 +14,13 @@ class State {
   static State saving_to(TensorFile& file) { return {file, &file}; }
   static State loading_from(const TensorFile& file) { return {file, nullptr}; }
 
-  void network(const std::string& name, ResNet& network);
+  void network(const std::string& name, Model& network);
   // A value for each of the flat parameters of `network`. It is stored under their names, and so fits any device.
-  void per_parameter(const std::string& name, Buffer& buffer, ResNet& network);
+  void per_parameter(const std::string& name, Buffer& buffer, Model& network);
+  // The state of the optimiser of `network`. Each part has its own name after the prefix.
+  void optimizer(const std::string& prefix, Optimizer& optimizer, Model& network);
+  // The same for an optimiser of other parameters.
+  void optimizer(const std::string& prefix, Optimizer& optimizer);
   // Bytes or floats. The last axis may have grown since they were saved.
   void buffer(const std::string& name, Buffer& buffer);
 
@@ -43,6 +48,7 @@ class State {
 
   State(const TensorFile& file, TensorFile* saved) : file_(file), saved_(saved) {}
 
+  void update_counts(const std::string& prefix, Optimizer& optimizer);
   void table(const std::string& name, Buffer& buffer, const Parameters& layout);
   std::vector<int64_t> integers(const std::string& name, std::vector<int64_t> values, Range allowed);
 

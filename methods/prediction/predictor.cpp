@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/models/weights.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/inference.h"
 
@@ -24,7 +25,9 @@ std::unique_ptr<Runtime> open_runtime(RuntimeOptions options) {
 
 ModelInfo Predictor::info_of(const TensorFile& model) {
   ModelInfo info = ModelInfo::of(model);
-  if (Architecture::of(model).outputs < std::ssize(info.classes) || model.find("fc.bias") == nullptr) {
+  const Architecture architecture = architecture_of(model);
+  const TensorSpec bias = architecture.head_tensors(architecture.graph())[1];
+  if (architecture.outputs < std::ssize(info.classes) || model.find(bias.name) == nullptr) {
     fail(ErrorKind::data, "{} has no head for its {} classes", model.origin, info.classes.size());
   }
   return info;
@@ -61,8 +64,8 @@ void Predictor::run(Executor& executor, const Dataset& images, std::span<float> 
   std::iota(rows.begin(), rows.end(), 0);
   const ImageStore store(executor.device(), images, ImageStore::Placement::streamed);
   for_each_logits(
-      executor, store, rows, Inference::batch_rows(executor.device().info(), network_.architecture(), info_.size),
-      outputs(), [&](const Batch& batch) { return network_.logits(pipeline_.unaugmented(batch)); },
+      executor, store, rows, Inference::batch_rows(executor.device().info(), network_.graph(), info_.size), outputs(),
+      [&](const Batch& batch) { return network_.logits(pipeline_.unaugmented(batch)); },
       [&](size_t i, std::span<const float> row) { std::copy(row.begin(), row.end(), &out[i * row.size()]); });
 }
 

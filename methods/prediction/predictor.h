@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "engine/core/runtime.h"
-#include "engine/infer/folded_resnet.h"
+#include "engine/infer/folded_model.h"
 #include "methods/trainer/storage/model_file.h"
 
 namespace holdfast {
@@ -41,7 +41,7 @@ class Predictor {
   ModelInfo info_;
   RuntimeOptions options_;
   std::unique_ptr<Runtime> runtime_;  // holds the weights, and on a GPU runs the steps
-  FoldedResNet network_;
+  FoldedModel network_;
   ImagePipeline pipeline_;
   mutable std::mutex mutex_;
   mutable std::list<Runtime> idle_;  // on the CPU, each call borrows one

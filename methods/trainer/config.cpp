@@ -4,6 +4,7 @@
 
 #include "data/datasets/downloads.h"
 #include "data/readers/names.h"
+#include "engine/models/weights.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/storage/model_file.h"
 
@@ -12,22 +13,17 @@ namespace {
 
 constexpr int kImagenetClasses = 1000, kImagenetWidth = 64;
 
-std::vector<std::string> names_in(const Registry& registry) {
+const MethodEntry& method_in(const Settings& settings) {
+  const std::string name = settings.contains("method") ? settings.at("method") : "dare";
+  if (const MethodEntry* entry = find_method(name)) return *entry;
   std::vector<std::string> names;
-  for (const MethodEntry& entry : registry) names.push_back(entry.names[0]);
-  return names;
+  for (const MethodEntry& entry : methods()) names.push_back(entry.names[0]);
+  fail(ErrorKind::usage, "--method must be {}, not '{}'", fmt::join(names, "|"), name);
 }
 
-const MethodEntry& find_method(const Registry& registry, const std::string& name) {
-  for (const MethodEntry& entry : registry) {
-    if (std::find(entry.names.begin(), entry.names.end(), name) != entry.names.end()) return entry;
-  }
-  fail(ErrorKind::usage, "--method must be {}, not '{}'", fmt::join(names_in(registry), "|"), name);
-}
-
-std::vector<std::string> methods_with(const Registry& registry, std::string_view option) {
+std::vector<std::string> methods_with(std::string_view option) {
   std::vector<std::string> names;
-  for (const MethodEntry& entry : registry) {
+  for (const MethodEntry& entry : methods()) {
     OptionList list;
     const MethodRecipe defaults = entry.recipe();
     defaults.declare(list);
@@ -45,26 +41,18 @@ std::string comparable(const std::string& name) {
 #endif
 }
 
-TensorFile take_heads(TensorFile& weights) {
-  TensorFile heads{.origin = weights.origin};
-  for (const char* name : {"fc.weight", "fc.bias", "fc2.weight", "fc2.bias"}) {
-    heads.tensors.insert(weights.tensors.extract(name));
-  }
-  return heads;
-}
-
 }  // namespace
 
-LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more,
-                             const Registry& registry) {
-  const MethodEntry& entry = find_method(registry, settings.contains("method") ? settings.at("method") : method_name);
-  method_name = entry.names[0];
-  method = entry.recipe();
+LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more)
+    : LearnerConfig(method_in(settings), settings, declare_more) {}
+
+LearnerConfig::LearnerConfig(const MethodEntry& entry, const Settings& settings,
+                             const std::function<void(OptionList&)>& declare_more)
+    : method_name(entry.names[0]), method(entry.recipe()), given_(settings) {
   if (declare_more) declare_more(options);
   declare();
   for (const auto& [name, text] : settings) {
-    if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(registry, name);
-        !users.empty()) {
+    if (const auto users = options.has(name) ? std::vector<std::string>() : methods_with(name); !users.empty()) {
       fail(ErrorKind::usage, "--method {} does not use --{}; it belongs to {}", method_name, name,
            fmt::join(users, ", "));
     }
@@ -73,6 +61,7 @@ LearnerConfig::LearnerConfig(const Settings& settings, const std::function<void(
   if (preset != nullptr) apply_preset(*preset, method.options->has_published_variant, options);
   method_values = apply_method_values(preset, method_name, options);
   if (is_tuned()) apply_tuned_values(method_name, options);
+  apply_optimizer_values(given_, /*fine_tunes=*/false, options);
 }
 
 void LearnerConfig::declare() {
@@ -93,33 +82,54 @@ void LearnerConfig::declare() {
               "of training images");
   options.add("normalize", model_config.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
       .by_default("none, or what the --init weights expect");
-  options.add("init", init, "safetensors file of starting weights, under torchvision's names, or 'random'")
+  options.add("init", init, "starting weights: 'random', 'pretrained', a run folder or a safetensors file")
       .by_default("random, or ImageNet's in CLUE's presets");
   options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
-  options.add("width", model_config.architecture.width, "channels of ResNet-18's first stage")
+  Architecture& architecture = model_config.architecture;
+  const auto choose_backbone = [&architecture](std::string_view name) {
+    architecture.backbone = name;
+    return find_backbone(name) != nullptr;
+  };
+  options
+      .add("backbone", backbone_names(), "the network under the heads", choose_backbone,
+           [&architecture] { return architecture.backbone; })
+      .by_default("the --init file's, or resnet18");
+  options.add("width", architecture.width, "channels of the backbone's first stage")
       .at_least(1)
-      .at_most(2048);
-  options.add("stem", model_config.architecture.stem, {"small", "imagenet"},
-              "3x3, or 7x7 with stride 2 and a max-pool");
+      .at_most(Architecture::kMaxWidth);
+  options.add("stem", architecture.stem, kStemNames, "3x3, or 7x7 with stride 2 and a max-pool");
   options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
   runtime.declare(options);
   options.add("pictures", model_config.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
   method.declare(options);
 }
 
-void LearnerConfig::read_initial_weights() {
-  if (!options.given("init") && preset != nullptr && preset->starts_from_imagenet) {
-    init = download_path("resnet18");
-    if (!std::filesystem::exists(init)) {
-      fail(ErrorKind::data, "--preset {} starts from ImageNet weights; run `holdfast get resnet18`, or give --init",
-           preset->name);
-    }
+bool LearnerConfig::find_published_weights(const FetchWeights& fetch) {
+  const bool by_preset = !options.given("init") && preset != nullptr && preset->starts_from_imagenet;
+  if (!by_preset && init != "pretrained") return false;
+  const std::string& backbone = model_config.architecture.backbone;
+  init = weights_path(backbone);
+  if (!by_preset && fetch && !std::filesystem::exists(init)) fetch(backbone);
+  if (!std::filesystem::exists(init)) {
+    fail(ErrorKind::data, "{}; run `holdfast get {}`, or give --init a file",
+         by_preset ? fmt::format("--preset {} starts from ImageNet weights", preset->name)
+                   : "the pretrained weights have not been fetched",
+         backbone);
   }
+  return true;
+}
+
+void LearnerConfig::read_initial_weights(const FetchWeights& fetch) {
+  const bool is_published = find_published_weights(fetch);
   if (init.empty()) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
   if (init == "random") return;
   model_config.weights = read_model(init);
-  if (!options.given("init")) refuse_substitute_weights(model_config.weights);
-  const Architecture found = Architecture::of(model_config.weights), asked = model_config.architecture;
+  if (is_published) refuse_substitute_weights(model_config.weights);
+  const Architecture asked = model_config.architecture;
+  const Architecture found = import_weights(model_config.weights, options.given("backbone") ? &asked : nullptr);
+  if (options.given("backbone") && asked.backbone != found.backbone) {
+    fail(ErrorKind::usage, "--backbone is {}, but the network in {} is {}", asked.backbone, init, found.backbone);
+  }
   if (options.given("width") && asked.width != found.width) {
     fail(ErrorKind::usage, "--width is {}, but the network in {} has the width {}", asked.width, init, found.width);
   }
@@ -128,7 +138,10 @@ void LearnerConfig::read_initial_weights() {
   model_config.architecture = found;
   // The published network, or one that was fine-tuned from it. Others were trained from scratch, and go on as they
   // began.
-  if (is_tuned() && found.stem == Stem::imagenet && found.width == kImagenetWidth) apply_fine_tuning_values(options);
+  if (found.stem == Stem::imagenet && found.width == kImagenetWidth) {
+    if (is_tuned()) apply_fine_tuning_values(options);
+    apply_optimizer_values(given_, /*fine_tunes=*/true, options);
+  }
   if (ModelInfo::is_in(model_config.weights)) {
     options.suggest("normalize", kNormalizeNames[static_cast<int>(ModelInfo::of(model_config.weights).normalize)]);
   } else if (found.stem == Stem::imagenet && found.outputs == kImagenetClasses) {
@@ -146,18 +159,18 @@ void LearnerConfig::match_head_by_name(const std::vector<std::string>& classes, 
   std::vector<int>& rows = model_config.head_rows;
   for (const std::string& name : classes) {
     const auto found = row_of.find(comparable(name));
-    rows.push_back(found != row_of.end() ? found->second : ModelConfig::kNewRow);
+    rows.push_back(found != row_of.end() ? found->second : Model::kNewRow);
   }
-  if (const auto added = std::count(rows.begin(), rows.end(), ModelConfig::kNewRow); added > 0) {
+  if (const auto added = std::count(rows.begin(), rows.end(), Model::kNewRow); added > 0) {
     notice(fmt::format("{} does not know {} of the {} classes, so those get new rows in its head", init, added,
                        classes.size()));
   }
   // A class that is learnt later takes a spare output, which must not be another class's.
   for (auto row = static_cast<int>(rows.size()); head == Head::keep && row < outputs; ++row) {
-    rows.push_back(row < std::ssize(known) ? ModelConfig::kNewRow : row);
+    rows.push_back(row < std::ssize(known) ? Model::kNewRow : row);
   }
   outputs = static_cast<int>(rows.size());
-  model_config.heads = take_heads(model_config.weights);
+  model_config.heads = take_heads(model_config.weights, model_config.architecture);
 }
 
 void LearnerConfig::match_head_by_size(int classes, const Context::Notice& notice) {
@@ -169,7 +182,7 @@ void LearnerConfig::match_head_by_size(int classes, const Context::Notice& notic
   if (outputs == classes || (head == Head::keep && outputs > 0)) return;
   if (outputs > 0)
     notice(fmt::format("the head in {} has {} outputs, so a new one is made for {} classes", init, outputs, classes));
-  take_heads(model_config.weights);
+  take_heads(model_config.weights, model_config.architecture);
   outputs = classes;
 }
 
@@ -189,12 +202,14 @@ ModelConfig LearnerConfig::model_config_to_resume(const Dataset& data, int outpu
 }
 
 ModelConfig LearnerConfig::model_config_for(const Dataset& data) {
-  if (model_config.architecture.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
+  if (model_config.architecture.graph().fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
     fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
   }
   model_config.seed = seed;
   model_config.balances_memory = is_tuned();
-  return std::move(model_config);
+  ModelConfig moved = std::move(model_config);
+  model_config.architecture = moved.architecture;  // the options still read it
+  return moved;
 }
 
 std::string LearnerConfig::describe_method() const {

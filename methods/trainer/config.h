@@ -6,17 +6,22 @@
 
 namespace holdfast {
 
+// Leaves a backbone's published weights at weights_path(its name). The library itself never downloads.
+using FetchWeights = std::function<void(const std::string& backbone)>;
+
 class LearnerConfig {
  public:
   // `declare_more` adds the calling command's own options. Throws for an option that is unknown, has a bad value, or
   // belongs to another method.
-  explicit LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more = {},
-                         const Registry& registry = builtin_methods());
+  explicit LearnerConfig(const Settings& settings, const std::function<void(OptionList&)>& declare_more = {});
+  // The same, for a method that is not registered.
+  LearnerConfig(const MethodEntry& entry, const Settings& settings,
+                const std::function<void(OptionList&)>& declare_more = {});
   LearnerConfig(const LearnerConfig&) = delete;
   LearnerConfig& operator=(const LearnerConfig&) = delete;
 
   // Reads --init, and takes the network's shape from it. Before the data, whose default size depends on the stem.
-  void read_initial_weights();
+  void read_initial_weights(const FetchWeights& fetch = {});
   // Works out the defaults that depend on the data, and hands over what the Learner starts from.
   ModelConfig resolve_defaults(const Dataset& data, const Context::Notice& notice);
   // Instead of those two, for a run that goes on: its options were settled then, and its weights will be loaded.
@@ -26,7 +31,7 @@ class LearnerConfig {
 
   enum class Head { classes, keep };
 
-  std::string method_name = "dare";
+  std::string method_name;
   MethodRecipe method;
   const Preset* preset = nullptr;
   std::string method_values;  // in words, where the method's values came from
@@ -39,11 +44,15 @@ class LearnerConfig {
 
  private:
   void declare();
+  // Turns --init into a path, if it names published weights. Returns whether it did.
+  bool find_published_weights(const FetchWeights& fetch);
   ModelConfig model_config_for(const Dataset& data);
   bool is_tuned() const { return method.options->variant == Variant::tuned; }
   // For an --init file that names its classes, and for any other.
   void match_head_by_name(const std::vector<std::string>& classes, const Context::Notice& notice);
   void match_head_by_size(int classes, const Context::Notice& notice);
+
+  Settings given_;  // by the user, and not by a preset
 };
 
 }  // namespace holdfast

@@ -6,12 +6,10 @@
 
 namespace holdfast {
 
-int64_t Inference::batch_rows(const DeviceInfo& device, const Architecture& network, ImageSize size) {
-  const int64_t largest_map =
-      int64_t{size.width} * size.height * network.width / (network.stem == Stem::imagenet ? 4 : 1);
+int64_t Inference::batch_rows(const DeviceInfo& device, const Graph& network, ImageSize size) {
   const int64_t values = device.is_gpu ? 32 << 20 : int64_t{1 << 20} * device.threads;
   return static_cast<int64_t>(
-      std::bit_floor<uint64_t>(std::clamp<int64_t>(values / std::max<int64_t>(largest_map, 1), 4, 1024)));
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(values / network.largest_map(size.height, size.width), 4, 1024)));
 }
 
 void Inference::for_each_logits(std::span<const int32_t> rows, int64_t batch_rows, const TakeLogits& take) const {

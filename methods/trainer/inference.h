@@ -3,7 +3,7 @@
 
 #include "data/loader/image_pipeline.h"
 #include "engine/core/executor.h"
-#include "engine/models/resnet.h"
+#include "engine/models/model.h"
 
 namespace holdfast {
 
@@ -15,13 +15,13 @@ void for_each_logits(Executor& executor, const ImageStore& images, std::span<con
 
 struct Inference {
   Executor& executor;
-  const ResNet& network;
+  const Model& network;
   const ImagePipeline& pipeline;
   const ImageStore& images;
   size_t ranked_outputs;  // the first so many compete for an image
 
   // As many rows as keep the device busy while their maps stay in cache.
-  static int64_t batch_rows(const DeviceInfo& device, const Architecture& network, ImageSize size);
+  static int64_t batch_rows(const DeviceInfo& device, const Graph& network, ImageSize size);
 
   // take(i, the first head's logits) for each rows[i], in order. Only the ranked outputs are given.
   void for_each_logits(std::span<const int32_t> rows, int64_t batch_rows, const TakeLogits& take) const;

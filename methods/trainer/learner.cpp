@@ -96,6 +96,7 @@ void Learner::end_domain() {
   finish_steps();
   context_.move_to({position().domain, Position::kDomainEnd, 0, position().steps});
   method_->end_domain();
+  context_.flush_prints();
   context_.update_teacher_outputs();
 }
 
@@ -128,8 +129,7 @@ Inference Learner::inference(const ImageStore& images) const {
 
 Score Learner::score(const ImageStore& images, std::span<const int32_t> rows) const {
   const Dataset& data = images.data();
-  const int64_t batch_rows =
-      Inference::batch_rows(context_.device().info(), method_->evaluated().architecture(), data.size);
+  const int64_t batch_rows = Inference::batch_rows(context_.device().info(), method_->evaluated().graph(), data.size);
   Score score = Score::of_none(data.classes.size());
   inference(images).for_each_logits(rows, batch_rows, [&](size_t i, std::span<const float> logits) {
     if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {

@@ -133,4 +133,12 @@ void apply_fine_tuning_values(OptionList& options) {
                   std::min(1.0, static_cast<double>(std::get<int64_t>(options.at("epochs").get())) / 6));
 }
 
+void apply_optimizer_values(const Settings& given, bool fine_tunes, OptionList& options) {
+  if (options.at("optimizer").text() != "adamw") return;
+  const Settings values{{"lr", fine_tunes ? "0.0001" : "0.001"}, {"momentum", "0.9"}, {"weight-decay", "0.01"}};
+  for (const auto& [name, text] : values) {
+    if (!given.contains(name)) options.set(name, text);
+  }
+}
+
 }  // namespace holdfast

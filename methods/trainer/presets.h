@@ -23,4 +23,7 @@ void apply_tuned_values(std::string_view method, OptionList& options);
 // And in theirs, those for a pretrained network.
 void apply_fine_tuning_values(OptionList& options);
 
+// The papers' rates are SGD's. AdamW gets its own, in place of any that the user has not `given`.
+void apply_optimizer_values(const Settings& given, bool fine_tunes, OptionList& options);
+
 }  // namespace holdfast

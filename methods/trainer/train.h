@@ -5,9 +5,8 @@
 
 namespace holdfast {
 
-inline Results train(const Settings& settings, const TrainObserver& observer = {},
-                     const Registry& registry = builtin_methods()) {
-  const auto run = Run::start(settings, {load_dataset, observer, registry});
+inline Results train(const Settings& settings, const TrainObserver& observer = {}) {
+  const auto run = Run::start(settings, {load_dataset, observer});
   run->complete();
   return run->results();
 }

@@ -35,11 +35,11 @@ bool is_read_by_preset(const std::string& path, const History& history) {
 
 Trainer::Trainer(const Settings& settings, History history, Environment environment)
     : observer_(std::move(environment.observer)),
-      config_(
-          settings, [&](OptionList& list) { options_.declare(list); }, environment.registry),
+      config_(settings, [&](OptionList& list) { options_.declare(list); }),
       scenario_(std::move(history), options_.request_for(config_), std::move(environment.load), observer_.loading) {}
 
 std::unique_ptr<Trainer> Trainer::start(const Settings& settings, Environment environment) {
+  const FetchWeights fetch_weights = environment.fetch_weights;
   std::unique_ptr<Trainer> trainer(new Trainer(settings, {}, std::move(environment)));
   LearnerConfig& config = trainer->config_;
   const std::string& source = trainer->options_.data.source;
@@ -47,7 +47,7 @@ std::unique_ptr<Trainer> Trainer::start(const Settings& settings, Environment en
   if (source == "demo") {
     for (const auto& [name, text] : kDemoDefaults) config.options.suggest(name, text);
   }
-  config.read_initial_weights();
+  config.read_initial_weights(fetch_weights);
   trainer->open_device();
 
   const DataRequest request = trainer->options_.request_for(config);
@@ -143,7 +143,9 @@ void Trainer::make_learner(ModelConfig model_config) {
 
 void Trainer::load(const Checkpoint& checkpoint) {
   runtime_->device().repeat_choices(checkpoint.timed_choices);
-  const auto outputs = static_cast<int>(checkpoint.state.at("network/fc.bias").floats().size());
+  const Architecture& architecture = config_.model_config.architecture;
+  const TensorSpec bias = architecture.head_tensors(architecture.graph())[1];
+  const auto outputs = static_cast<int>(checkpoint.state.at("network/" + bias.name).floats().size());
   make_learner(config_.model_config_to_resume(scenario_.tasks(), outputs));
   learner_->load(checkpoint.state);
   State::loading_from(checkpoint.state)
@@ -189,8 +191,7 @@ void Trainer::announce() {
   if (config_.preset != nullptr) {
     observer_.plan(fmt::format("preset:  {}; values are {}", config_.preset->name, config_.method_values));
   }
-  observer_.plan(fmt::format("network: ResNet-18 of width {} with the {} stem, from {}", network.width,
-                             network.stem == Stem::small ? "small" : "imagenet",
+  observer_.plan(fmt::format("network: {}, from {}", network.describe(),
                              now.steps > 0              ? fmt::format("step {}", now.steps)
                              : config_.init == "random" ? "random weights"
                                                         : config_.init));

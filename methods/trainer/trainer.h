@@ -48,7 +48,7 @@ class Trainer {
   struct Environment {
     Loader load;
     TrainObserver observer;
-    Registry registry = builtin_methods();
+    FetchWeights fetch_weights;
   };
 
   static std::unique_ptr<Trainer> start(const Settings& settings, Environment environment);

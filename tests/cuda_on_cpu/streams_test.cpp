@@ -22,7 +22,7 @@ std::vector<float> train_two_layers(Device& device, const ExecutorSettings& sett
   std::ranges::generate(results, [&] { return value(0); });
   Buffer weights(device, {2 * filter.size()}, DType::f32, {});
   weights.upload(std::as_bytes(std::span(results)));
-  const Sgd sgd(device, 2 * filter.size(), 0.9);
+  const auto sgd = make_optimizer(device, {.momentum = 0.9}, 2 * filter.size());
 
   machine().stream_order.seed(order);
   Executor executor(device, settings);
@@ -33,7 +33,7 @@ std::vector<float> train_two_layers(Device& device, const ExecutorSettings& sett
     const Tensor z = mean_pool(convolution(inner, flat.part(filter.size(), filter), 1));
     const Tensor first = logit_mse(z, step.input<float>(16, value).reshape({2, 8})),
                  second = logit_mse(z, step.input<float>(16, value).reshape({2, 8}));
-    sgd.update(gradient(Loss().add("first", 1, first).add("second", 1, second), flat), 0.5);
+    sgd->update(gradient(Loss().add("first", 1, first).add("second", 1, second), flat), 0.5);
     assign(step.output({}), first);
     executor.submit();
   }
@@ -94,7 +94,7 @@ TEST_CASE("whole runs give the same bits with side streams as without") {
       {"ema-rate", "1"},    {"sampling", "reservoir"}};
   for (const DType dtype : {DType::f32, DType::bf16}) {
     const auto outcome = [&](const char* side_stream) {
-      Training training(data, with(settings, {{"side-stream", side_stream}}), dtype, builtin_methods(), open_cuda(0));
+      Training training(data, with(settings, {{"side-stream", side_stream}}), dtype, open_cuda(0));
       return std::pair(training.learn_all().losses, training.logits(data.domains[0].test));
     };
     CHECK((outcome("on") == outcome("off")));

@@ -56,7 +56,7 @@ TEST_CASE("a parameter that was updated before the backward pass is an error, no
   const Buffer parameters = Array::random({8}).upload(runtime.device());
   Step& step = runtime.executor().begin();
   const Tensor p = step.tensor(parameters), loss = sum(p * p);
-  Sgd(runtime.device(), 8, 0).update(gradient(loss, p), 0.1);
+  make_optimizer(runtime.device(), {}, 8)->update(gradient(loss, p), 0.1);
   CHECK_ERROR(gradient(loss, p), "read after its buffer changed");
   const Tensor updated = runtime.executor().begin().tensor(parameters);
   CHECK_ERROR(p + updated, "kept beyond its step");

@@ -3,7 +3,7 @@
 #include "engine/ops/gradient_ops.h"
 #include "engine/ops/losses.h"
 #include "engine/ops/math.h"
-#include "engine/optim/optimizer.h"
+#include "engine/optim/ema.h"
 #include "tests/support/check_op.h"
 #include "tests/support/scratch.h"
 

@@ -42,7 +42,7 @@ inline Settings with(Settings settings, const Settings& changes) {
 // Options under which every random choice matters: uneven batches, augmentation, partial draws, eviction, coins.
 inline std::vector<Settings> small_runs() {
   std::vector<Settings> runs;
-  for (const MethodEntry& entry : builtin_methods()) {
+  for (const MethodEntry& entry : methods()) {
     const LearnerConfig defaults(Settings{{"method", entry.names[0]}});
     for (const char* variant : {"tuned", "paper", "published"}) {
       if (variant == std::string("published") && !defaults.method.options->has_published_variant) continue;
@@ -62,8 +62,11 @@ inline std::string name_of(const Settings& settings) { return LearnerConfig(sett
 class Training {
  public:
   Training(const Dataset& data, const Settings& settings, DType dtype = DType::f32,
-           const Registry& registry = builtin_methods(), std::unique_ptr<Device> device = open_test_device())
-      : config(settings, {}, registry), runtime(std::move(device), dtype, config.runtime.executor), data_(data) {
+           std::unique_ptr<Device> device = open_test_device(), MethodRecipe (*unregistered)() = nullptr)
+      : config(unregistered != nullptr ? LearnerConfig({{"unregistered"}, "", unregistered}, settings)
+                                       : LearnerConfig(settings)),
+        runtime(std::move(device), dtype, config.runtime.executor),
+        data_(data) {
     config.read_initial_weights();
     const auto notice = [this](const std::string& text) { notices += text + "\n"; };
     losses.reserve(1000);

@@ -133,12 +133,31 @@ TEST_CASE("with balanced weights, uneven classes give the loss of even ones") {
 
 TEST_CASE("a loss that turns NaN stops the run, naming the step and the term") {
   const Dataset data = numbered_images({9, 9}, 9);
-  const Registry registry{{{"faulty"}, "", [] { return recipe_for<Faulty>(MethodOptions()); }}};
-  Training training(data, {{"method", "faulty"}, {"epochs", "10"}, {"batch-size", "3"}, {"width", "1"}}, DType::f32,
-                    registry);
+  Training training(data, {{"epochs", "10"}, {"batch-size", "3"}, {"width", "1"}}, DType::f32, open_test_device(),
+                    [] { return recipe_for<Faulty>(MethodOptions()); });
   CHECK_ERROR(training.learn(0), "at step 11 (domain , epoch 3): the loss term 'faulty' is NaN");
   CHECK(training.losses.size() == 12);
   CHECK(training.losses[10] == 3);
+}
+
+TEST_CASE("a method can print a tensor's values") {
+  struct Talkative : Method {
+    Talkative(Context& context, const MethodOptions& options) : Method(context, options) {}
+    std::vector<std::string_view> terms() const override { return {"loss"}; }
+    Loss step(Step& step, const Batch& batch) override {
+      const Tensor twice = 2 * step.input<float>(2, [&](int64_t i) { return context_.position().steps + 0.25 * i; });
+      context_.print("twice", twice);
+      context_.print("twice", twice + 1);
+      context_.print("count", step.input<int32_t>(1, [&](int64_t) { return batch.size(); }));
+      return sum(twice);
+    }
+  };
+  const Dataset data = numbered_images({5}, 9);
+  Training training(data, {{"epochs", "1"}, {"batch-size", "3"}, {"width", "1"}}, DType::f32, open_test_device(),
+                    [] { return recipe_for<Talkative>(MethodOptions()); });
+  CHECK(training.learn_all().notices ==
+        "step 0: twice [2]: 0 0.5\nstep 0: twice [2] again: 1 1.5\nstep 0: count [1]: 3\n"
+        "step 1: twice [2]: 2 2.5\nstep 1: twice [2] again: 3 3.5\nstep 1: count [1]: 2\n");
 }
 
 }  // namespace holdfast::testing

@@ -48,7 +48,7 @@ double distance(const TensorFile& a, const TensorFile& b) {
 // A file of a network with two heads of five outputs, in which every value of row i is 10 + i, or 20 + i in the second.
 std::string write_numbered_heads(const ScratchFolder& scratch, const std::vector<std::string>& classes) {
   Runtime runtime = isolating_runtime();
-  ResNet network(runtime.device(), {.width = 1, .outputs = 5, .heads = 2});
+  Model network(runtime.device(), {.width = 1, .outputs = 5, .heads = 2});
   network.initialize(1);
   TensorFile file = network.save();
   for (auto& [name, tensor] : file.tensors) {
@@ -96,7 +96,7 @@ TEST_CASE("outside a preset, the buffer size picks the values and the run's leng
 }
 
 TEST_CASE("under `paper`, each method's own defaults are those for iCIFAR-20 and a buffer of 200") {
-  for (const MethodEntry& entry : builtin_methods()) {
+  for (const MethodEntry& entry : methods()) {
     OptionList own;
     const MethodRecipe recipe = entry.recipe();
     recipe.declare(own);
@@ -173,7 +173,7 @@ TEST_CASE("CLUE's data term is cross-entropy on request") {
 }
 
 TEST_CASE("every method is tuned by default, and only DARE and CLUE have a published variant") {
-  for (const MethodEntry& entry : builtin_methods()) {
+  for (const MethodEntry& entry : methods()) {
     const std::string& name = entry.names[0];
     CHECK(resolved({{"method", name}}, {"variant", "augment", "lr-schedule"}) == "tuned shift cosine ");
     const bool is_published = name.starts_with("dare") || name == "clue";

@@ -9,6 +9,16 @@ namespace {
 // On a GPU a few methods show that its memory is saved; which state a method lists is the same on any device.
 std::vector<Settings> runs_to_save() {
   std::vector<Settings> runs = small_runs();
+  // No method may depend on the backbone or the optimiser.
+  for (const Settings& run : small_runs()) {
+    if (run.at("variant") != "paper") continue;
+    const bool is_deep = run.at("method") == "dare" || run.at("method") == "si";
+    runs.push_back(with(run, {{"optimizer", "adamw"},
+                              {"lr", "0.001"},
+                              {"lr-schedule", "step"},
+                              {"width", "2"},
+                              {"backbone", is_deep ? "resnet50" : "resnet18"}}));
+  }
   if (open_test_device()->info().is_gpu) {
     std::erase_if(runs, [](const Settings& run) { return run.at("method") != "cls-er" && run.at("method") != "si"; });
   }
@@ -17,7 +27,7 @@ std::vector<Settings> runs_to_save() {
 
 std::unique_ptr<Training> loaded(const Dataset& data, const Settings& settings, const TensorFile& saved,
                                  std::unique_ptr<Device> device = open_test_device()) {
-  auto training = std::make_unique<Training>(data, settings, DType::f32, builtin_methods(), std::move(device));
+  auto training = std::make_unique<Training>(data, settings, DType::f32, std::move(device));
   training->learner->load(saved);
   return training;
 }
@@ -148,9 +158,9 @@ TEST_CASE("a method that does not list its state cannot be saved") {
     std::vector<std::string_view> terms() const override { return {}; }
     Loss step(Step& /*step*/, const Batch& /*batch*/) override { return {}; }
   };
-  const Registry registry{{{"secretive"}, "", [] { return recipe_for<Secretive>(MethodOptions()); }}};
+  const auto recipe = [] { return recipe_for<Secretive>(MethodOptions()); };
   const Dataset data = numbered_images({3}, 9);
-  CHECK_FALSE(Training(data, {{"method", "secretive"}, {"width", "1"}}, DType::f32, registry).learner->save());
+  CHECK_FALSE(Training(data, {{"width", "1"}}, DType::f32, open_test_device(), recipe).learner->save());
 }
 
 TEST_CASE("a state that does not fit the options, or would index out of bounds, is refused") {

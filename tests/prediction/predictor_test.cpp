@@ -18,7 +18,7 @@ const RuntimeOptions kOneThread{.device = "cpu", .threads = 1};
 // Three classes, and a kept head.
 TensorFile small_model() {
   const auto device = open_cpu({});
-  ResNet network(*device, {4, Stem::small, kOutputs});
+  Model network(*device, {4, Stem::small, kOutputs});
   network.initialize(1);
   return model_of(network, {{"a", "b", "c"}, kSize, Normalize::cifar});
 }

@@ -33,11 +33,11 @@ void check_samples(const holdfast_domain& domain, const holdfast_samples& sample
     fail(ErrorKind::usage, "the count of {}s is {}, not 0 to {}", what, samples.count, limits::kFiles);
   }
   if (samples.count == 0) return;
-  required(samples.images, fmt::format("the pointer to {}s", what));
+  required(samples.pictures, fmt::format("the pointer to {}s", what));
   required(samples.labels, fmt::format("the pointer to the labels of {}s", what));
   const int32_t classes = domain.class_count > 0 ? domain.class_count : limits::kClasses;
   for_each_image(what, 0, samples.count, 1, [&](int64_t i) {
-    check_image(samples.images[i]);
+    check_image(samples.pictures[i]);
     const int32_t label = samples.labels[i];
     if (label < 0 || label >= classes) fail(ErrorKind::usage, "its label is {}, not 0 to {}", label, classes - 1);
   });
@@ -119,7 +119,7 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
     std::vector<int32_t> rows(samples.count);
     for (int32_t& row : rows) row = next_row++;
     for_each_image(describe_image(domain, samples), 0, samples.count, request.threads, [&](int64_t i) {
-      const ImageSize own = write_image(samples.images[i], data.size, pixels.get() + rows[i] * data.size.bytes());
+      const ImageSize own = write_image(samples.pictures[i], data.size, pixels.get() + rows[i] * data.size.bytes());
       const uint64_t digest = image_digest(as_text(data.image(rows[i]), data.size.bytes()));
       data.ids[rows[i]] = {digest, digest};
       if (common && own != *common) {

@@ -23,7 +23,7 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
   };
   std::vector<Flag> of_methods;
   std::map<std::string, std::vector<Use>> uses;
-  for (const MethodEntry& entry : builtin_methods()) {
+  for (const MethodEntry& entry : methods()) {
     OptionList list;
     const MethodRecipe defaults = entry.recipe();
     defaults.declare(list);
@@ -48,7 +48,7 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
   std::erase_if(flags, [&](const Flag& flag) { return uses.contains(flag.name); });
   for (Flag& flag : of_methods) {
     for (const Use& use : uses[flag.name]) {
-      const bool all = use.methods.size() == builtin_methods().size();
+      const bool all = use.methods.size() == methods().size();
       flag.help += fmt::format(" [{}{}{}]", all ? "" : fmt::format("{}", fmt::join(use.methods, ", ")), all ? "" : ": ",
                                use.default_text);
     }

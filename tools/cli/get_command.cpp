@@ -1,5 +1,4 @@
 #include "data/datasets/benchmarks.h"
-#include "data/datasets/downloads.h"
 #include "kernels/base/error.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
@@ -18,20 +17,11 @@ struct GetOptions {
   }
 };
 
-get::Download find_download(const std::string& name, const std::string& mirror) {
-  std::vector<std::string> names;
-  for (const get::Download& download : get::catalog(mirror)) {
-    if (download.name == name) return download;
-    names.push_back(download.name);
-  }
-  fail(ErrorKind::usage, "there is no download '{}'; there are {}", name, some_of(names, names.size()));
-}
-
 int run_get(const std::vector<std::string>& positionals, const Settings& settings) {
   GetOptions options;
   options.list.apply(settings);
-  const get::Download download = find_download(positionals[0], options.mirror);
-  const std::filesystem::path target = download_path(download.name);
+  const get::Download download = get::find_download(positionals[0], options.mirror);
+  const std::filesystem::path target = download.path();
   const std::string by_hand =
       manual_downloads(download.name).empty()
           ? ""
@@ -39,7 +29,7 @@ int run_get(const std::vector<std::string>& positionals, const Settings& setting
   if (download.items.empty()) fail(ErrorKind::data, "{}", by_hand);
 
   Console console;
-  get::fetch(download, target, [&](const std::string& text) { console.line(text); });
+  get::fetch(download, [&](const std::string& text) { console.line(text); });
   if (!by_hand.empty()) console.notice(by_hand);
   fmt::print("{}\n", target.string());
   return 0;

@@ -9,6 +9,7 @@
 
 #include "engine/io/process.h"
 #include "tools/cli/results_table.h"
+#include "tools/get/fetch.h"
 
 namespace holdfast::cli {
 namespace {
@@ -63,7 +64,8 @@ Run::Environment RunConsole::environment() {
                  show(progress);
                  return stop_signal() == 0;
                },
-           .domain_done = report_task}};
+           .domain_done = report_task},
+          get::weights_fetcher([this](const std::string& text) { console_.line(text); })};
 }
 
 void RunConsole::show(const Progress& progress) {

@@ -52,13 +52,12 @@ std::vector<Flag> flags_to_go_on(const std::vector<std::string>& names, const Se
 Command train_command() {
   std::vector<Flag> flags = train_flags();
   flags.push_back({"config", "FILE.toml", "options as `name = value` lines; flags override them", "Options"});
-  std::string methods = "Methods:\n";
-  for (const MethodEntry& entry : builtin_methods())
-    methods += fmt::format("  {:12}{}\n", entry.names[0], entry.summary);
+  std::string listed = "Methods:\n";
+  for (const MethodEntry& entry : methods()) listed += fmt::format("  {:12}{}\n", entry.names[0], entry.summary);
   return {.name = "train",
           .summary = "Learn a sequence of image domains, and print what was kept of each",
           .examples =
-              methods +
+              listed +
               "\nExamples:\n"
               "  holdfast train --data demo --out runs/demo\n"
               "  holdfast train --data cameras/ --out runs/a            # cameras/DOMAIN/{train,test}/CLASS/*.jpg\n"

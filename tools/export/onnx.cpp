@@ -1,19 +1,15 @@
 #include "tools/export/onnx.h"
 
+#include "engine/infer/onnx_layers.h"
 #include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"
 #include "methods/prediction/predictor.h"
 #include "tools/common/own_file.h"
-#include "tools/export/onnx_graph.h"
 
 namespace holdfast {
 namespace {
 
 constexpr size_t kLargestFile = INT32_MAX;  // protobuf's limit
-
-OnnxGraph::Attributes window(int64_t side, int64_t stride) {
-  return {{{"kernel_shape", {side, side}}, {"strides", {stride, stride}}, {"pads", OnnxGraph::Extents(4, side / 2)}}};
-}
 
 // Not folded into the first layer, whose padding must stay zero.
 std::string normalized_input(OnnxGraph& graph, const ModelInfo& info) {
@@ -29,32 +25,8 @@ std::string normalized_input(OnnxGraph& graph, const ModelInfo& info) {
 
 std::string to_onnx(const TensorFile& model) {
   const ModelInfo info = Predictor::info_of(model);
-  const Architecture architecture = Architecture::of(model);
-  const std::vector<ConvLayer> layers = layers_of(architecture);
   OnnxGraph graph;
-
-  const auto convolve = [&](int index, const std::string& x) {
-    const ConvLayer& layer = layers[index];
-    const FoldedWeights folded(model, layer);
-    return graph.node(layer.norm, "Conv",
-                      {x, graph.constant(layer.filters, layer.filter_shape().extents(), folded.filters),
-                       graph.constant(layer.norm + ".bias", Shape{layer.out}.extents(), folded.bias)},
-                      window(layer.kernel, layer.stride));
-  };
-  const auto rectify = [&](const std::string& main, const std::string& skip) {
-    return graph.node(main + ".relu", "Relu", {skip.empty() ? main : graph.node(main + ".sum", "Add", {main, skip})});
-  };
-  const auto pool = [&](const std::string& x) { return graph.node("maxpool", "MaxPool", {x}, window(3, 2)); };
-  const auto head = [&](const std::string& name, const Shape& shape) {
-    return graph.constant(name, shape.extents(), checked_floats(model, name, shape));
-  };
-
-  std::string x = run_stages(architecture.stem, normalized_input(graph, info), convolve, rectify, pool).back();
-  x = graph.node("features", "Flatten", {graph.node("avgpool", "GlobalAveragePool", {x})});
-  const int outputs = architecture.outputs;
-  x = graph.node("logits", "Gemm", {x, head("fc.weight", {outputs, layers.back().out}), head("fc.bias", {outputs})},
-                 {.scalars = {{"transB", 1}}});
-  graph.output(x, {outputs});
+  add_network(graph, model, normalized_input(graph, info));
   return graph.model({{"classes", model.metadata.at("classes")}});
 }
 

@@ -1,7 +1,10 @@
 #include "tools/get/catalog.h"
 
 #include <cstdlib>
-#include <filesystem>
+
+#include "data/datasets/downloads.h"
+#include "data/readers/names.h"
+#include "kernels/base/error.h"
 
 namespace holdfast::get {
 namespace {
@@ -47,6 +50,14 @@ std::vector<Download> catalog(const std::string& mirror) {
            "ResNet-18's ImageNet weights from timm's A1 recipe",
            {weights("timm/resnet18.a1_in1k", "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
                     "491b427b45c94c7fb0e78b5474cc919aff584bbf")}},
+          {"resnet34",
+           "ResNet-34's ImageNet weights from torchvision",
+           {weights("timm/resnet34.tv_in1k", "0bb82595a564991a9d424708b33f5d843f5aaed7f6c0886ff10849ff97022235",
+                    "1b7b21cca82ff974d341713f777bf740c2db38c4")}},
+          {"resnet50",
+           "ResNet-50's ImageNet weights from torchvision",
+           {weights("timm/resnet50.tv_in1k", "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
+                    "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa")}},
           {"icifar20",
            "CIFAR-100",
            {item("cifar-100-binary", "https://www.cs.toronto.edu/~kriz", "cifar-100-binary.tar.gz",
@@ -84,6 +95,19 @@ std::vector<Download> catalog(const std::string& mirror) {
            "STL-10",
            {item("stl10_binary", "http://ai.stanford.edu/~acoates/stl10", "stl10_binary.tar.gz",
                  "91f7769df0f17e558f3565bffb0c7dfb", "unlabeled_X.bin")}}};
+}
+
+Download find_download(const std::string& name, const std::string& mirror) {
+  std::vector<std::string> names;
+  for (const Download& download : catalog(mirror)) {
+    if (download.name == name) return download;
+    names.push_back(download.name);
+  }
+  fail(ErrorKind::usage, "there is no download '{}'; there are {}", name, some_of(names, names.size()));
+}
+
+std::filesystem::path Download::path() const {
+  return !items.empty() && items[0].path.empty() ? weights_path(name) : download_path(name);
 }
 
 }  // namespace holdfast::get

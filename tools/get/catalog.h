@@ -1,6 +1,7 @@
 // What `holdfast get` can fetch.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,9 +19,13 @@ struct Item {
 struct Download {
   std::string name, summary;
   std::vector<Item> items;  // the path of one is empty if it is itself the download
+
+  std::filesystem::path path() const;
 };
 
 // With a `mirror`, each file of a data set is looked for under its own name there, and the weights as on the hub.
 std::vector<Download> catalog(const std::string& mirror = "");
+// Throws for a name that is not in the catalog.
+Download find_download(const std::string& name, const std::string& mirror = "");
 
 }  // namespace holdfast::get

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "data/datasets/downloads.h"
 #include "data/readers/files.h"
 #include "engine/io/process.h"
 
@@ -63,15 +62,16 @@ bool holds_its_weights(const fs::path& file, const Item& item, const Notice& tel
   tell(fmt::format("{} is damaged or holds other weights", file.string()));
   for (const Download& other : catalog()) {
     if (other.items.empty() || other.items[0].checksum != found) continue;
-    fs::rename(file, download_path(other.name));
-    tell(fmt::format("they are {}, and have moved to {}", other.name, download_path(other.name).string()));
+    fs::rename(file, other.path());
+    tell(fmt::format("they are {}, and have moved to {}", other.name, other.path().string()));
   }
   return false;
 }
 
 }  // namespace
 
-void fetch(const Download& download, const fs::path& target, const Notice& tell) {
+void fetch(const Download& download, const Notice& tell) {
+  const fs::path target = download.path();
   const fs::path workplace = fs::absolute(target).parent_path() / ".unfinished" / download.name;
   fs::create_directories(workplace);
   const Descriptor lock(open(workplace.c_str(), O_RDONLY | O_CLOEXEC));

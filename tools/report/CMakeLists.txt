@@ -34,6 +34,3 @@ set_target_properties(holdfast_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATC
 set_source_files_properties(report.cpp PROPERTIES OBJECT_DEPENDS ${page}
                                                   COMPILE_DEFINITIONS HOLDFAST_REPORT_PAGE="${page}")
 target_compile_options(holdfast_report PRIVATE -O1)
-
-target_sources(holdfast PRIVATE ../cli/report_command.cpp)
-target_link_libraries(holdfast PRIVATE holdfast_report)

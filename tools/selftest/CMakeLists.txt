@@ -13,6 +13,3 @@ holdfast_library(selftest
   SOURCES ${CMAKE_CURRENT_BINARY_DIR}/golden_archive.cpp golden_files.cpp items.cpp
   USES holdfast_bench holdfast_reference_runs)
 target_compile_options(holdfast_selftest PRIVATE -O1)  # it only describes work, and is quicker to build lightly
-
-target_sources(holdfast PRIVATE ../cli/selftest_command.cpp)
-target_link_libraries(holdfast PRIVATE holdfast_selftest)

@@ -8,6 +8,7 @@
 #include "data/scenario/digest.h"
 #include "methods/trainer/data_options.h"
 #include "methods/trainer/storage/model_file.h"
+#include "tools/get/fetch.h"
 #include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {
@@ -34,7 +35,7 @@ uint64_t digest_of_splits(const Dataset& data) {
 // As a Trainer will, but with all cores.
 Dataset load_data_of(const Settings& settings, const LoadObserver& observer) {
   RunOptions run(settings);
-  run.learner.read_initial_weights();
+  run.learner.read_initial_weights(get::weights_fetcher(observer.notice));
   return load_dataset(run.train.request_for(run.learner), observer);
 }
 

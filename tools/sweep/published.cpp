@@ -27,8 +27,7 @@ bool is_number(const std::string& text) {
 }
 
 bool is_option(const std::string& name) {
-  const Registry methods = builtin_methods();
-  return std::any_of(methods.begin(), methods.end(), [&](const MethodEntry& method) {
+  return std::any_of(methods().begin(), methods().end(), [&](const MethodEntry& method) {
     return RunOptions({{"method", method.names[0]}}).learner.options.has(name);
   });
 }

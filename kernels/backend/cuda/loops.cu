@@ -23,6 +23,7 @@ template void run(Cuda&, const Dot&);
 template void run(Cuda&, const MovingAverage&);
 template void run(Cuda&, const Cast&);
 template void run(Cuda&, const SgdUpdate&);
+template void run(Cuda&, const AdamWUpdate&);
 
 template void run(Cuda&, const Binary&);
 template void run(Cuda&, const CopyRows&);

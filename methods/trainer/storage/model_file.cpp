@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "data/scenario/digest.h"
+#include "engine/models/weights.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/data_options.h"
 #include "methods/trainer/storage/json.h"
@@ -101,17 +102,17 @@ void require_finite(const TensorFile& file) {
   }
 }
 
-TensorFile model_of(const ResNet& network, const ModelInfo& info) {
+TensorFile model_of(const Model& network, const ModelInfo& info) {
   TensorFile file = network.save();
   require_finite(file);
-  std::erase_if(file.tensors, [](const auto& named) { return named.first.starts_with("fc2."); });
+  take_heads(file, network.architecture(), /*first=*/1);
   const kernels::Normalization constants = constants_of(info.normalize);
-  file.metadata = {{kFormatKey, kFormat},
-                   {"classes", to_text(info.classes)},
-                   {"image_size", to_string(info.size)},
-                   {"normalize", kNormalizeNames[static_cast<int>(info.normalize)]},
-                   {"mean", fmt::format("[{}]", fmt::join(constants.mean, ", "))},
-                   {"std", fmt::format("[{}]", fmt::join(constants.deviation, ", "))}};
+  file.metadata.insert({{kFormatKey, kFormat},
+                        {"classes", to_text(info.classes)},
+                        {"image_size", to_string(info.size)},
+                        {"normalize", kNormalizeNames[static_cast<int>(info.normalize)]},
+                        {"mean", fmt::format("[{}]", fmt::join(constants.mean, ", "))},
+                        {"std", fmt::format("[{}]", fmt::join(constants.deviation, ", "))}});
   file.metadata[kModelChecksumKey] = checksum_of(file, kCheckedKeys);
   return file;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/loader/image_pipeline.h"
-#include "engine/models/resnet.h"
+#include "engine/models/model.h"
 
 namespace holdfast {
 
@@ -28,7 +28,7 @@ TensorFile parse_model(std::string_view bytes, std::string origin);
 // Throws for timm's a1_in1k weights, which version 0.1.0 could fetch in place of torchvision's.
 void refuse_substitute_weights(const TensorFile& weights);
 
-TensorFile model_of(const ResNet& network, const ModelInfo& info);
+TensorFile model_of(const Model& network, const ModelInfo& info);
 
 // Of all tensors, and then of the metadata under `keys`. Files store it, so it must never change.
 std::string checksum_of(const TensorFile& file, std::span<const char* const> keys = {});

@@ -1,8 +1,9 @@
-#include "engine/models/resnet.h"
+#include "engine/models/model.h"
 
 #include <cmath>
 
-#include "engine/infer/folded_resnet.h"
+#include "engine/infer/folded_model.h"
+#include "engine/models/weights.h"
 #include "engine/ops/math.h"
 #include "engine/optim/optimizer.h"
 #include "tests/support/check_op.h"
@@ -18,8 +19,8 @@ Array random_images(const Runtime& runtime, int rows, int side) {
   return images;
 }
 
-ResNet random_network(const Runtime& runtime, const Architecture& architecture) {
-  ResNet network(runtime.device(), architecture);
+Model random_network(const Runtime& runtime, const Architecture& architecture) {
+  Model network(runtime.device(), architecture);
   network.initialize(3);
   return network;
 }
@@ -39,8 +40,10 @@ double root_mean_square(const Values& values) {
 
 TEST_CASE("at width 64 it has torchvision's parameters, and starts them as PyTorch does") {
   const Runtime runtime = isolating_runtime();
-  CHECK(ResNet(runtime.device(), {64, Stem::small, 20, 2}).parameter_count() == 11168832 + 2 * 513 * 20);
-  CHECK(ResNet(runtime.device(), {64, Stem::imagenet, 1000, 1}).parameter_count() == 11689512);
+  CHECK(Model(runtime.device(), {64, Stem::small, 20, 2}).parameter_count() == 11168832 + 2 * 513 * 20);
+  CHECK(Model(runtime.device(), {64, Stem::imagenet, 1000, 1}).parameter_count() == 11689512);
+  CHECK(Model(runtime.device(), {64, Stem::imagenet, 1000, 1, "resnet34"}).parameter_count() == 21797672);
+  CHECK(Model(runtime.device(), {64, Stem::imagenet, 1000, 1, "resnet50"}).parameter_count() == 25557032);
 
   const TensorFile small = random_network(runtime, {16, Stem::small, 50, 1}).save();
   const TensorFile large = random_network(runtime, {16, Stem::imagenet, 50, 1}).save();
@@ -56,9 +59,10 @@ TEST_CASE("at width 64 it has torchvision's parameters, and starts them as PyTor
 }
 
 FP32_AND_BF16_TEST_CASE("with BatchNorm folded in, it gives the logits of its running statistics") {
-  for (const Architecture& architecture : {Architecture{3, Stem::small, 5}, {20, Stem::imagenet, 17}}) {
+  for (const Architecture& architecture :
+       {Architecture{3, Stem::small, 5}, {20, Stem::imagenet, 17}, {2, Stem::imagenet, 4, 1, "resnet50"}}) {
     Runtime runtime = isolating_runtime(dtype);
-    ResNet network = random_network(runtime, architecture);
+    Model network = random_network(runtime, architecture);
     TensorFile file = network.save();
     for (auto& [name, tensor] : file.tensors) {
       if (tensor.shape.size() > 1) continue;
@@ -67,15 +71,17 @@ FP32_AND_BF16_TEST_CASE("with BatchNorm folded in, it gives the logits of its ru
       tensor = HostTensor::of_floats(tensor.shape, std::vector<float>(values.begin(), values.end()));
     }
     network.initialize(0, file);
-    const FoldedResNet folded(runtime.device(), dtype, file);
+    const FoldedModel folded(runtime.device(), dtype, file);
 
     const auto logits = evaluate(runtime, {random_images(runtime, 3, 21)}, [&](const Tensors& in) {
       const auto unfolded = [&](const Tensor& images) { return network.forward(Statistics::running, images)[0].z1; };
       return Tensors{unfolded(cast(in[0], DType::f32)), folded.logits(in[0]), unfolded(in[0])};
     });
-    // Each of 17 layers rounds its filters once and its map twice. The errors are independent, and uniform at worst.
+    // Each layer on the longest way rounds its filters once and its map twice. The errors are independent, and uniform
+    // at worst.
+    const int layers = architecture.backbone == "resnet50" ? 49 : 17;
     const double tolerance =
-        dtype == DType::bf16 ? std::sqrt(17 * 3) * kBf16Rounding / std::sqrt(3) : tolerance_for(dtype);
+        dtype == DType::bf16 ? std::sqrt(layers * 3) * kBf16Rounding / std::sqrt(3) : tolerance_for(dtype);
     CHECK(relative_error(logits[1], logits[0]) <= tolerance);
     CHECK(relative_error(logits[2], logits[0]) <= tolerance);
   }
@@ -85,7 +91,7 @@ TEST_CASE("passes in one call equal a call for each: logits, gradient and runnin
   Runtime runtime = isolating_runtime();
   const Array images = random_images(runtime, 11, 12);
   const auto run = [&](bool together) {
-    const ResNet network = random_network(runtime, {8, Stem::small, 3, 2});
+    const Model network = random_network(runtime, {8, Stem::small, 3, 2});
     return evaluate(runtime, {images}, [&](const Tensors& in) {
       Step& step = in[0].step();
       const auto rows = [&](int64_t begin, int64_t end) { return in[0].slice({begin, end}); };
@@ -108,7 +114,7 @@ TEST_CASE("passes in one call equal a call for each: logits, gradient and runnin
 
 TEST_CASE("training only the heads records no backward pass through the encoder") {
   Runtime runtime = isolating_runtime();
-  const ResNet network = random_network(runtime, {8, Stem::small, 3, 2});
+  const Model network = random_network(runtime, {8, Stem::small, 3, 2});
   const Buffer images = random_images(runtime, 2, 8).upload(runtime.device());
   Step& step = runtime.executor().begin();
   const auto [out] = network.forward(Statistics::batch, step.tensor(images));
@@ -125,19 +131,19 @@ TEST_CASE("training only the heads records no backward pass through the encoder"
 FP32_AND_BF16_TEST_CASE("padding channels stay zero in training, so a network of any width is whole in its file") {
   Runtime runtime = isolating_runtime(dtype);
   const Architecture architecture{3, Stem::imagenet, 5, 1};
-  const ResNet network = random_network(runtime, architecture);
-  const Sgd sgd(runtime.device(), network.flat_size(), 0.9);
+  const Model network = random_network(runtime, architecture);
+  const auto sgd = make_optimizer(runtime.device(), {.momentum = 0.9}, network.flat_size());
   const Values before = saved(network.save(), "conv1.weight");
   for (int i = 0; i < 2; ++i) {
     evaluate(runtime, {random_images(runtime, 4, 19)}, [&](const Tensors& in) {
       const auto [out] = network.forward(Statistics::batch, in[0]);
-      sgd.update(gradient(mean(exp(out.z1)), network.parameters(in[0].step())), 0.01);
+      sgd->update(gradient(mean(exp(out.z1)), network.parameters(in[0].step())), 0.01);
       return Tensors{out.z1};
     });
   }
   const TensorFile file = network.save();
   CHECK(saved(file, "conv1.weight") != before);
-  ResNet loaded(runtime.device(), Architecture::of(file));
+  Model loaded(runtime.device(), architecture_of(file));
   loaded.initialize(0, file);
   const auto got = evaluate(runtime, {random_images(runtime, 1, 19)}, [&](const Tensors& in) {
     return Tensors{network.parameters(in[0].step()), loaded.parameters(in[0].step()),
@@ -149,11 +155,11 @@ FP32_AND_BF16_TEST_CASE("padding channels stay zero in training, so a network of
 
 TEST_CASE("weights that do not fit are refused by name") {
   const Runtime runtime = isolating_runtime();
-  ResNet network = random_network(runtime, {4, Stem::small, 3, 1});
+  Model network = random_network(runtime, {4, Stem::small, 3, 1});
   const auto load_with = [&](const std::function<void(TensorFile&)>& change) {
     TensorFile file = network.save();
     change(file);
-    Architecture::of(file);
+    architecture_of(file);
     network.initialize(0, file);
   };
   CHECK_ERROR(load_with([](TensorFile& file) { file.tensors.erase("layer2.0.bn1.bias"); }),
@@ -162,7 +168,45 @@ TEST_CASE("weights that do not fit are refused by name") {
               "bn1.bias has the shape [8], but this network needs [4]");
   CHECK_ERROR(load_with([](TensorFile& file) { file.tensors["bn1.bias"].bytes.assign(16, '\xFF'); }),
               "bn1.bias holds values that are not finite");
-  CHECK_ERROR(load_with([](TensorFile& file) { file.tensors["layer1.2.conv1.weight"] = {}; }), "deeper network");
+  CHECK_ERROR(load_with([](TensorFile& file) { file.tensors["layer3.1.se.fc1.weight"] = {}; }),
+              "no place for layer3.1.se.fc1.weight");
+  CHECK_ERROR(load_with([](TensorFile& file) { file.metadata["holdfast_backbone"] = "lenet"; }),
+              "the backbone 'lenet'");
+  CHECK_ERROR(load_with([](TensorFile& file) { file.metadata["holdfast_width"] = "-4"; }), "metadata is damaged");
+  for (const char* harmless : {"bn1.num_batches_tracked", "fc.1.weight", "classifier.bias", "mask_token"}) {
+    CHECK_NOTHROW(load_with([&](TensorFile& file) { file.tensors[harmless] = {}; }));
+  }
+}
+
+TEST_CASE("a file from elsewhere is recognised by its tensors, under any wrappers") {
+  const Runtime runtime = isolating_runtime();
+  for (const char* backbone : {"resnet18", "resnet34", "resnet50"}) {
+    const TensorFile plain = random_network(runtime, {2, Stem::imagenet, 3, 1, backbone}).save();
+    for (const std::string prefix : {"", "module.", "_orig_mod.model.backbone."}) {
+      TensorFile wrapped;
+      // The longest wrapper has the head beside the backbone.
+      for (const auto& [name, tensor] : plain.tensors) {
+        wrapped.tensors[(name.starts_with("fc.") ? prefix.substr(0, 16) : prefix) + name] = tensor;
+      }
+      const Architecture found = import_weights(wrapped);
+      CHECK((found.backbone == backbone && found.width == 2 && found.stem == Stem::imagenet && found.outputs == 3));
+      for (const auto& [name, tensor] : plain.tensors) CHECK(wrapped.at(name).bytes == tensor.bytes);
+    }
+  }
+  TensorFile other{.tensors = {{"embedding", {}}}};
+  CHECK_ERROR(import_weights(other), "none of the backbones");
+}
+
+TEST_CASE("a graph that no kernel could run is refused while it is described") {
+  Graph graph;
+  const Node unfinished = graph.conv_norm(Graph::kImages, "a", "a_norm", {8});
+  CHECK_ERROR(graph.max_pool(unfinished), "a conv_norm goes into a relu");
+  const Node x = graph.relu(unfinished);
+  CHECK_ERROR(graph.relu(unfinished), "goes into two relus");
+  CHECK_ERROR(graph.relu(x), "relu takes a conv_norm");
+  CHECK_ERROR(graph.relu(graph.conv_norm(x, "b", "b_norm", {8, 3, 2}), x), "their shapes differ");
+  CHECK_ERROR(graph.conv_norm(x, "a", "c_norm", {8}), "two tensors named a.weight");
+  CHECK_ERROR(graph.conv_norm(x, "d", "d_norm", {8, 2}), "an odd kernel");
 }
 
 }  // namespace holdfast::testing

@@ -1,4 +1,4 @@
-#include "tools/export/onnx_graph.h"
+#include "engine/infer/onnx_graph.h"
 
 #include <protozero/pbf_writer.hpp>
 

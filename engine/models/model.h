@@ -1,27 +1,10 @@
-// ResNet-18 (He et al., 2016) of any width, with one or two linear heads, under torchvision's names.
+// A backbone and one or two linear heads, with their parameters on a device.
 #pragma once
 
-#include "engine/nn/parameters.h"
+#include "engine/models/backbone.h"
 #include "engine/ops/image.h"
 
 namespace holdfast {
-
-enum class Stem {
-  small,     // 3x3
-  imagenet,  // 7x7 with stride 2, then a max-pool
-};
-
-struct Architecture {
-  int width = 64;
-  Stem stem = Stem::small;
-  int outputs = 0;
-  int heads = 1;
-
-  // What a weights file was made for; `outputs` is 0 if it has no head.
-  static Architecture of(const TensorFile& weights);
-  // The fewest rows that a pass with batch statistics may have: 2 if the last map is a single pixel.
-  int fewest_rows(int image_height, int image_width) const;
-};
 
 // The images of one forward pass or, with `chunk_rows`, of consecutive passes of that many.
 struct Pass {
@@ -33,27 +16,33 @@ struct Pass {
 };
 
 struct Outputs {
-  Tensor z1, z2;    // the heads' logits; z2 is absent with one head
-  Tensor features;  // what the heads see, with any padding channels
-  std::array<Tensor, 4> stages;
+  Tensor z1, z2;                                 // the heads' logits; z2 is absent with one head
+  Tensor features;                               // what the heads see, with any padding channels
+  std::array<Tensor, Graph::kMaxStages> stages;  // absent after the backbone's last
 
   Outputs slice(Range rows) const;
 };
 
-class ResNet {
+class Model {
  public:
-  ResNet(Device& device, const Architecture& architecture);
+  static constexpr int kNewRow = -1;
+
+  Model(Device& device, const Architecture& architecture);
 
   const Architecture& architecture() const { return architecture_; }
+  const Graph& graph() const { return graph_; }
 
   // Takes the weights from `file`. A head that it lacks starts at random, and so does everything if it is empty.
   void initialize(uint64_t seed, const TensorFile& file = {});
-  void copy_from(const ResNet& other);
-  ResNet clone() const;
+  // Output i of each head that `heads` has takes the row source_rows[i] from there, unless that is kNewRow.
+  void copy_head_rows(const TensorFile& heads, std::span<const int> source_rows);
+  void copy_from(const Model& other);
+  Model clone() const;
+  // Its metadata names the architecture.
   TensorFile save() const;
 
-  // One Outputs per pass. Each convolution runs once over all the rows, but BatchNorm keeps the passes apart, so this
-  // equals a call per pass in argument order. A pass may have no rows, as long as one has some.
+  // One Outputs per pass. Each layer runs once over all the rows, but BatchNorm keeps the passes apart, so this equals
+  // a call per pass in argument order. A pass may have no rows, as long as one has some.
   template <class... Passes>
   std::array<Outputs, sizeof...(Passes)> forward(Statistics statistics, const Passes&... passes) const {
     std::array<Outputs, sizeof...(Passes)> outputs;
@@ -68,7 +57,8 @@ class ResNet {
   Tensor encoder_and_first_head(Step& step) const;
   Tensor running_statistics(Step& step) const { return running_.flat(step); }
 
-  // For checkpoints, which hold every value by name.
+  // For optimisers, and for checkpoints, which hold every value by name.
+  const Parameters& weight_table() const { return parameters_; }
   Parameters& weight_table() { return parameters_; }
   Parameters& statistics_table() { return running_; }
 
@@ -77,10 +67,6 @@ class ResNet {
   int64_t parameter_count() const { return parameters_.count(); }
 
  private:
-  struct ConvNorm {
-    Parameters::Slot filters, weight, bias, running;
-    int stride;
-  };
   struct Head {
     Parameters::Slot weight, bias;
   };
@@ -90,10 +76,11 @@ class ResNet {
 
   Device* device_;
   Architecture architecture_;
+  Graph graph_;
   Parameters parameters_, running_;
-  int64_t filters_size_ = 0;      // all filters come first, so that one cast serves them
-  std::vector<ConvNorm> layers_;  // as layers_of() lists them
+  std::vector<Parameters::Slot> slots_;  // of the graph's tensors
   std::vector<Head> heads_;
+  mutable std::vector<Normalized> results_;  // of the graph's layers; kept here so that a step allocates nothing
 };
 
 }  // namespace holdfast
