@@ -107,7 +107,7 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
   std::optional<ImageSize> common;  // which they must all have, if they are to decide the size
   if (!request.image_size) {
     for_each_image(describe_image(domains[0], domains[0].train), 0, 1, 1,
-                   [&](int64_t i) { common = measure(domains[0].train.images[i]); });
+                   [&](int64_t i) { common = measure(domains[0].train.pictures[i]); });
   }
   data.size = common ? common->shrunk_to(request.largest_side) : *request.image_size;
   const auto pixels = allocate_host(data.rows() * data.size.bytes(), {"the images", "lower --image-size"});
