@@ -61,11 +61,11 @@ class Workload {
     const auto is_wanted = [&](const std::string& stage) { return options_.stage.empty() || options_.stage == stage; };
 
     if (options_.stage != stages.back()) {
-      learner_.begin_domain(0);
+      learner_.begin_task(0);
       learner_.begin_epoch(0);
       while (learner_.advance() > 0) continue;
-      learner_.end_domain();
-      learner_.begin_domain(1);
+      learner_.end_task();
+      learner_.begin_task(1);
     }
     for (size_t epoch = 0; epoch + 1 < stages.size(); ++epoch) {
       if (!is_wanted(stages[epoch])) continue;

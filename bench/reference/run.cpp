@@ -65,10 +65,10 @@ std::vector<checks::Deviation> Run::compare(std::unique_ptr<Device> device, DTyp
   Learner learner(runtime, tasks, config.resolve_defaults(tasks, [](const std::string&) {}), config.method,
                   {.step = [&](const StepRecord& record) { losses.push_back(record.loss); }});
   for (int domain = 0; domain < std::ssize(tasks.domains); ++domain) {
-    for (size_t epoch = 0, count = learner.begin_domain(domain); epoch < count; ++epoch) {
+    for (size_t epoch = 0, count = learner.begin_task(domain); epoch < count; ++epoch) {
       for (learner.begin_epoch(epoch); learner.advance() > 0;) continue;
     }
-    learner.end_domain();
+    learner.end_task();
     if (dtype == DType::bf16) continue;
     for (const Domain& tested : data.domains) accuracies.push_back(learner.score(tested.test).accuracy());
   }

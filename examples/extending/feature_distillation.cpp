@@ -37,7 +37,7 @@ class FeatureDistillation final : public Method {
 
     Loss loss;
     loss.add("ce", 1, label_loss(out.z1, joined_labels(batch, old)));
-    if (context_.position().domain > 0) {
+    if (context_.position().task > 0) {
       const Tensor projected = out.features + matmul(out.features, projection);  // the head starts as the identity
       const Tensor error = projected - forward(teacher_, images)[0].features;
       loss.add("features", options_.strength, mean(error * error));
@@ -52,7 +52,7 @@ class FeatureDistillation final : public Method {
     return loss;
   }
 
-  void end_domain() override {
+  void end_task() override {
     teacher_.copy_from(net_);
     projection_.clear();
     projection_optimizer_->reset();

@@ -13,7 +13,7 @@ class Agem final : public Method {
       : Method(context, options), options_(options), memory_(context, options.buffer_size, kNoLogits) {}
 
   std::vector<std::string_view> terms() const override { return {"ce"}; }
-  double step_cost(int domain) const override { return domain > 0 ? 2 : 1; }
+  double step_cost(int task) const override { return task > 0 ? 2 : 1; }
 
   Loss step(Step& step, const Batch& batch) override {
     const Tensor parameters = net_.parameters(step), ce = cross_entropy_on(batch);
@@ -26,7 +26,7 @@ class Agem final : public Method {
     return Loss().add("ce", 1, ce);
   }
 
-  void end_domain() override { memory_.admit_current_domain(); }
+  void end_task() override { memory_.admit_current_task(); }
 
  private:
   void visit_state(State& state) override { memory_.visit_state(state); }

@@ -1,5 +1,5 @@
 // CLUE (Cai, Liu, Yu and Guo, "Consolidating Learned and Undergoing Experience in Domain-Incremental Classification",
-// ACCV 2022). From the second domain on,
+// ACCV 2022). From the second task on,
 //
 //   L = CE(new images) + lambda_net KL(previous network, this one; new images)
 //                        + lambda_data |logits - stored logits|^2 over the whole memory
@@ -51,13 +51,13 @@ class Clue final : public Method {
     return {"ce", "network", "data", "replay_ce"};
   }
 
-  double step_cost(int domain) const override {
+  double step_cost(int task) const override {
     const double passes = 1.0 * options_.buffer_size / options_.batch_size;
-    return domain == 0 ? 1 : 1.3 + (is(Variant::tuned) ? std::min(passes, 1.0) : passes);
+    return task == 0 ? 1 : 1.3 + (is(Variant::tuned) ? std::min(passes, 1.0) : passes);
   }
 
   Loss step(Step& step, const Batch& batch) override {
-    // The whole memory in passes of its own is slow, and leaves the running statistics to the old domains. `tuned`
+    // The whole memory in passes of its own is slow, and leaves the running statistics to the old tasks. `tuned`
     // draws one batch from it, which shares a pass with the new images.
     const bool draws = is(Variant::tuned);
     const Replay old =
@@ -77,7 +77,7 @@ class Clue final : public Method {
                logit_mse(old.z1.own_columns(now.z1), old.z1.own_columns()));
     }
     if (old.size() > 0 && options_.beta > 0) loss.add("replay_ce", options_.beta, label_loss(now.z1, old.labels));
-    if (teacher_ && context_.position().domain > 0) {
+    if (teacher_ && context_.position().task > 0) {
       const auto [previous] = teacher_->forward(is(Variant::paper) ? Statistics::running : statistics(), x);
       loss.add("network", options_.lambda_net,
                logit_kl(out.z1, context_.teacher_target(previous.z1), options_.temperature));
@@ -86,10 +86,10 @@ class Clue final : public Method {
     return loss;
   }
 
-  // The paper records logits once, for the new images. The code records them all again after every domain, augmented
+  // The paper records logits once, for the new images. The code records them all again after every task, augmented
   // and with batch statistics, which also moves the running statistics that evaluation then uses.
-  void end_domain() override {
-    memory_.admit_current_domain();
+  void end_task() override {
+    memory_.admit_current_task();
     for (auto rest = published_ ? sweep() : memory_.newest(); !rest.empty();) {
       const auto chunk = rest.first(std::min<size_t>(options_.batch_size, rest.size()));
       rest = rest.subspan(chunk.size());

@@ -1,8 +1,8 @@
 // DARE and DARE++ (Jeeveswaran, Arani and Zonooz, "Gradual Divergence for Seamless Adaptation", ICML 2024).
 //
-// Two heads share an encoder. From the second domain on, epochs cycle through three stages: the heads diverge on the
+// Two heads share an encoder. From the second task on, epochs cycle through three stages: the heads diverge on the
 // new images, the encoder adapts until they agree again, and everything is refined on the labels. Replayed images
-// hold both heads to the logits that they had in the middle of their domain. DARE++ evaluates an average of the
+// hold both heads to the logits that they had in the middle of their task. DARE++ evaluates an average of the
 // weights.
 //
 // The authors' code departs from their text in many places, and `tuned` in a few; docs/methods.md lists them.
@@ -67,13 +67,13 @@ class Dare final : public Method {
     return {"ce", "head2", "discrepancy", "replay_ce", "replay_head2", "consistency"};
   }
 
-  std::vector<Epoch> schedule(int domain) const override {
+  std::vector<Epoch> schedule(int task) const override {
     constexpr std::string_view kNames[] = {"divergence", "adaptation", "refinement"};
     std::vector<Epoch> epochs;
-    // A domain always ends on refinement, if need be by one more epoch that has the last one's number.
-    for (int i = 0; i < options_.epochs || stage_of(domain, i - 1) != Stage::refinement; ++i) {
-      const Stage stage = stage_of(domain, i);
-      const double passes = !published_ ? 1 + (domain > 0) : domain == 0 && 3 * i < options_.epochs ? 1 : 3;
+    // A task always ends on refinement, if need be by one more epoch that has the last one's number.
+    for (int i = 0; i < options_.epochs || stage_of(task, i - 1) != Stage::refinement; ++i) {
+      const Stage stage = stage_of(task, i);
+      const double passes = !published_ ? 1 + (task > 0) : task == 0 && 3 * i < options_.epochs ? 1 : 3;
       epochs.push_back({std::min(i, options_.epochs - 1), kNames[static_cast<int>(stage)],
                         is(Variant::paper) && stage == Stage::divergence ? passes / 3 : passes});
     }
@@ -81,7 +81,7 @@ class Dare final : public Method {
   }
 
   Loss step(Step& step, const Batch& batch) override {
-    const Stage stage = stage_of(context_.position().domain, context_.position().epoch);
+    const Stage stage = stage_of(context_.position().task, context_.position().epoch);
     Loss loss;
     const Outputs out =
         published_ ? replay_as_published(step, stage, batch, loss) : replay_as_in_paper(step, batch, loss);
@@ -97,7 +97,7 @@ class Dare final : public Method {
       update(of_heads);
     } else {
       stage == Stage::refinement ? add_refinement(out, batch, loss) : add_discrepancy(stage, out, loss);
-      const bool is_slowed = published_ && context_.position().domain > 0;
+      const bool is_slowed = published_ && context_.position().task > 0;
       optimizer_->update(gradient(loss, trained_in(stage, step)), is_slowed ? rate() / 10 : rate());
     }
 
@@ -116,9 +116,9 @@ class Dare final : public Method {
   }
 
   // `tuned` needs no closing epoch: its last one is refinement, in place of the stage that was due.
-  Stage stage_of(int domain, int epoch) const {
+  Stage stage_of(int task, int epoch) const {
     const int cycling_epochs = is(Variant::tuned) ? options_.epochs - 1 : options_.epochs;
-    return domain == 0 || epoch >= cycling_epochs ? Stage::refinement : static_cast<Stage>(epoch % 3);
+    return task == 0 || epoch >= cycling_epochs ? Stage::refinement : static_cast<Stage>(epoch % 3);
   }
 
   Tensor trained_in(Stage stage, Step& step) const {
@@ -135,7 +135,7 @@ class Dare final : public Method {
   }
 
   void add_refinement(const Outputs& out, const Batch& batch, Loss& loss) const {
-    if (options_.without == Without::l1 && context_.position().domain > 0) return;
+    if (options_.without == Without::l1 && context_.position().task > 0) return;
     loss.add("ce", 1, label_loss(out.z1, batch.labels));
     if (both_heads_classify()) {
       loss.add("head2", 1, label_loss(out.z2, batch.labels));
@@ -154,9 +154,9 @@ class Dare final : public Method {
 
   // Each of these two runs the network, adds the terms on replayed images, and returns the outputs for the batch.
 
-  // One draw serves every term, from the second domain on.
+  // One draw serves every term, from the second task on.
   Outputs replay_as_in_paper(Step& step, const Batch& batch, Loss& loss) {
-    const bool replays = context_.position().domain > 0 && options_.without != Without::l3;
+    const bool replays = context_.position().task > 0 && options_.without != Without::l3;
     const Replay old = memory_.draw(step, "replay", replays ? options_.replay_batch_size : 0);
     const auto [x, x_old] = context_.augment(batch, old);
     const auto [out, now] = forward(net_, x, x_old);
@@ -190,7 +190,7 @@ class Dare final : public Method {
   }
 
   // The code's bell peaks at 1, and counts only in refinement. The paper's is a normal density, which can pass over
-  // all the batches of a small domain. In `tuned`, the middle epoch offers every one.
+  // all the batches of a small task. In `tuned`, the middle epoch offers every one.
   double offer_probability(Stage stage) const {
     const SamplingOptions& sampling = options_.sampling;
     const int epoch = std::min(context_.position().epoch, options_.epochs - 1), middle = options_.epochs / 2;

@@ -45,8 +45,8 @@ class Duca final : public Method {
     return {"ce", "consistency", "shape_ce", "shape_consistency"};
   }
 
-  void begin_domain() override {
-    Method::begin_domain();
+  void begin_task() override {
+    Method::begin_task();
     shape_optimizer_->reset();
   }
 

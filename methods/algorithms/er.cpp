@@ -1,5 +1,5 @@
 // Experience replay: cross-entropy on the batch and one draw from the memory, as a single pass.
-// `er` (Riemer et al., 2019) keeps a reservoir; `replay`, as Avalanche names it, keeps a quota for each domain.
+// `er` (Riemer et al., 2019) keeps a reservoir; `replay`, as Avalanche names it, keeps a quota for each task.
 #include "methods/core/method.h"
 #include "methods/core/quota_memory.h"
 #include "methods/core/reservoir.h"
@@ -14,7 +14,7 @@ class ExperienceReplay final : public Method {
       : Method(context, options), options_(options), memory_(context, options.buffer_size, kNoLogits) {}
 
   std::vector<std::string_view> terms() const override { return {"ce"}; }
-  double step_cost(int domain) const override { return kHasReservoir || domain > 0 ? 2 : 1; }
+  double step_cost(int task) const override { return kHasReservoir || task > 0 ? 2 : 1; }
 
   Loss step(Step& step, const Batch& batch) override {
     const Replay old = memory_.draw(step, "replay", options_.replay_batch_size);
@@ -26,8 +26,8 @@ class ExperienceReplay final : public Method {
     return loss;
   }
 
-  void end_domain() override {
-    if constexpr (!kHasReservoir) memory_.admit_current_domain();
+  void end_task() override {
+    if constexpr (!kHasReservoir) memory_.admit_current_task();
   }
 
  private:

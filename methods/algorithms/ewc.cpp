@@ -2,9 +2,9 @@
 //
 //   L = CE + lambda x the sum over anchors of importance (parameters - anchor)^2
 //
-// At a domain's end the parameters become an anchor, and one pass with running statistics measures their importance.
+// At a task's end the parameters become an anchor, and one pass with running statistics measures their importance.
 //
-//   ewc          keeps every domain's. Importance is the mean over batches of the squared gradient, as in Avalanche.
+//   ewc          keeps every task's. Importance is the mean over batches of the squared gradient, as in Avalanche.
 //   online-ewc   keeps the last. Importance is gamma x the old one, plus the mean over images of p(label) x the
 //                squared gradient, as in Mammoth, which however overwrites the running statistics in that pass.
 #include "engine/ops/gradient_ops.h"
@@ -23,7 +23,7 @@ struct EwcOptions : MethodOptions {
   void declare(OptionList& list) {
     MethodOptions::declare(list);
     list.add("lambda", lambda, "weight of the penalty").at_least(0);
-    if (online) list.add("gamma", gamma, "what each domain keeps of the earlier importance").at_least(0);
+    if (online) list.add("gamma", gamma, "what each task keeps of the earlier importance").at_least(0);
     list.add("limit-importance", limits_importance, {"off", "on"}, "so that the penalty cannot make SGD diverge")
         .by_default("on; outside `tuned`, off if --lambda is given");
   }
@@ -51,7 +51,7 @@ class Ewc final : public Method {
     return Loss().add("ce", 1, ce).add("penalty", options_.lambda, penalty);
   }
 
-  void end_domain() override {
+  void end_task() override {
     if (!options_.online || anchors_.empty()) anchors_.push_back({per_parameter_state(), per_parameter_state()});
     const Anchor& anchor = anchors_.back();
     Step& first = context_.begin_closing_step();
@@ -78,7 +78,7 @@ class Ewc final : public Method {
  private:
   void visit_state(State& state) override {
     size_t count = anchors_.size();
-    state.number("anchors", count, {0, context_.position().domain + 2});
+    state.number("anchors", count, {0, context_.position().task + 2});
     for (size_t i = 0; i < count; ++i) {
       if (i == anchors_.size()) anchors_.push_back({per_parameter_state(), per_parameter_state()});
       state.per_parameter("anchor" + std::to_string(i), anchors_[i].parameters, net_);

@@ -1,5 +1,5 @@
 // Function-distance regularisation (Benjamin et al., 2019). Each batch gets two optimiser steps: one on its labels, and
-// then one on alpha x the mean distance of a draw's probabilities from those that it had at the end of its domain.
+// then one on alpha x the mean distance of a draw's probabilities from those that it had at the end of its task.
 // The code behind the published results accepts alpha but never applies it, so they are for alpha = 1.
 #include "methods/core/method.h"
 #include "methods/core/quota_memory.h"
@@ -24,8 +24,8 @@ class Fdr final : public Method {
       : Method(context, options), options_(options), memory_(context, options.buffer_size, net_.architecture()) {}
 
   std::vector<std::string_view> terms() const override { return {"ce", "distance"}; }
-  int updates_per_batch(int domain) const override { return domain > 0 && options_.buffer_size > 0 ? 2 : 1; }
-  double step_cost(int domain) const override { return updates_per_batch(domain); }
+  int updates_per_batch(int task) const override { return task > 0 && options_.buffer_size > 0 ? 2 : 1; }
+  double step_cost(int task) const override { return updates_per_batch(task); }
 
   Loss step(Step& step, const Batch& batch) override {
     Loss loss;
@@ -41,8 +41,8 @@ class Fdr final : public Method {
   }
 
   // The new images get their logits as the first of whole, shuffled batches.
-  void end_domain() override {
-    const std::vector<int32_t> rows = memory_.admit_current_domain();
+  void end_task() override {
+    const std::vector<int32_t> rows = memory_.admit_current_task();
     std::vector<int32_t> slots(memory_.newest().begin(), memory_.newest().end());
     const size_t stored = slots.size();
     slots.resize(rows.size(), ReplaySlots::kSkip);

@@ -1,5 +1,5 @@
 // Learning without forgetting (Li and Hoiem, 2017), over all classes as in Avalanche. The network as it was after the
-// previous domain is the teacher; it sees the same images, and normalises with their statistics.
+// previous task is the teacher; it sees the same images, and normalises with their statistics.
 //
 //   L = CE(f(x), y) + alpha KL(teacher(x), f(x); temperature)
 #include "methods/core/method.h"
@@ -23,14 +23,14 @@ class Lwf final : public Method {
       : Method(context, options), options_(options), teacher_(net_.clone()) {}
 
   std::vector<std::string_view> terms() const override { return {"ce", "distillation"}; }
-  double step_cost(int domain) const override { return domain > 0 ? 1.3 : 1; }
+  double step_cost(int task) const override { return task > 0 ? 1.3 : 1; }
 
   Loss step(Step& step, const Batch& batch) override {
     const auto [x] = context_.augment(batch);
     const auto [out] = forward(net_, x);
     Loss loss;
     loss.add("ce", 1, label_loss(out.z1, batch.labels));
-    if (context_.position().domain > 0) {
+    if (context_.position().task > 0) {
       const auto [previous] = forward(teacher_, x);
       loss.add("distillation", options_.alpha,
                logit_kl(out.z1, context_.teacher_target(previous.z1), options_.temperature));
@@ -39,7 +39,7 @@ class Lwf final : public Method {
     return loss;
   }
 
-  void end_domain() override { teacher_.copy_from(net_); }
+  void end_task() override { teacher_.copy_from(net_); }
   int64_t parameter_count() const override { return 2 * net_.parameter_count(); }
 
  private:

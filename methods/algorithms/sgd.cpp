@@ -1,4 +1,4 @@
-// Plain SGD on cross-entropy. On each domain in turn (`sgd`) it is both papers' lower bound; on all of them at once
+// Plain SGD on cross-entropy. On each task in turn (`sgd`) it is both papers' lower bound; on all of them at once
 // (`joint`), their upper bound.
 #include "methods/core/method.h"
 

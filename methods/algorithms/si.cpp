@@ -2,7 +2,7 @@
 //
 //   L = CE + lambda x the sum of importance (parameters - anchor)^2,   each element of its gradient clamped to +-1
 //
-// A parameter's credit is how far its steps have lowered CE in this domain. At the domain's end its importance grows by
+// A parameter's credit is how far its steps have lowered CE in this task. At the task's end its importance grows by
 // credit / (its displacement^2 + xi), and the parameters become the anchor.
 #include "engine/ops/gradient_ops.h"
 #include "methods/core/method.h"
@@ -41,7 +41,7 @@ class Si final : public Method {
     return Loss().add("ce", 1, ce).add("penalty", options_.lambda, penalty);
   }
 
-  void end_domain() override {
+  void end_task() override {
     Step& step = context_.begin_closing_step();
     const Tensor parameters = net_.parameters(step), moved = parameters - step.tensor(anchor_);
     assign(step.tensor(importance_), step.tensor(importance_) + step.tensor(credit_) / (moved * moved + options_.xi));

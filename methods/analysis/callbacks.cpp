@@ -91,7 +91,7 @@ class TestCallback final : public Callback {
   }
 
  private:
-  int task() const { return learner_.position().domain; }
+  int task() const { return learner_.position().task; }
 
   void write_scores(const std::string& domain, const TestStatistics& statistics) {
     scores_.append(fmt::format("{},{},{},{:.7g},{:.7g},{:.7g}\n", task(), domain, statistics.all.images,
@@ -119,13 +119,13 @@ class MemoryCallback final : public Callback {
     const ReplaySlots& memory = *context_.memory();
     std::map<std::array<int32_t, 3>, int> counts;
     for (int slot = 0; slot < memory.capacity(); ++slot) {
-      if (memory.domains()[slot] == ReplaySlots::kUnused) continue;
-      ++counts[{memory.domains()[slot], memory.epochs()[slot], memory.labels()[slot]}];
+      if (memory.tasks()[slot] == ReplaySlots::kUnused) continue;
+      ++counts[{memory.tasks()[slot], memory.epochs()[slot], memory.labels()[slot]}];
     }
     for (const auto& [key, count] : counts) {
       const auto [entry_task, epoch, label] = key;
-      log_.append(fmt::format("{},{},{},{},{}\n", context_.position().domain, entry_task,
-                              epoch == Position::kDomainEnd ? "" : std::to_string(epoch), label, count));
+      log_.append(fmt::format("{},{},{},{},{}\n", context_.position().task, entry_task,
+                              epoch == Position::kTaskEnd ? "" : std::to_string(epoch), label, count));
     }
   }
 

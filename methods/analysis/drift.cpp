@@ -47,7 +47,7 @@ void DriftMeter::copy_fixed_images(Scenario& scenario) {
 std::optional<uint32_t> DriftMeter::version_in(int64_t slot) const {
   if (slot >= slot_count_) return std::nullopt;
   if (memory_ == nullptr) return 0;
-  if (memory_->domains()[slot] == ReplaySlots::kUnused) return std::nullopt;
+  if (memory_->tasks()[slot] == ReplaySlots::kUnused) return std::nullopt;
   return memory_->version(static_cast<int32_t>(slot));
 }
 
@@ -57,7 +57,7 @@ void DriftMeter::before_batch() {
 }
 
 void DriftMeter::after_batch() {
-  pending_.push_back({.step = learner_.position().steps - 1, .task = learner_.position().domain});
+  pending_.push_back({.step = learner_.position().steps - 1, .task = learner_.position().task});
   pass(/*compare=*/true);
   if (std::ssize(pending_) == kMostPending) collect();
 }

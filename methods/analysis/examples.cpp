@@ -59,7 +59,7 @@ std::string describe_examples(Learner& learner, size_t domain, const ImageStore&
     lines += fmt::format(
         R"({{"lesson":{},"domain":{},"label":{},"predicted":{},"logits":[{}],"attention":{},"picture":"{}"}})"
         "\n",
-        learner.position().domain, domain, data.labels[chosen[i]], argmax(logits), fmt::join(logits, ","),
+        learner.position().task, domain, data.labels[chosen[i]], argmax(logits), fmt::join(logits, ","),
         scaled_map(values.subspan(chosen.size() * outputs + i * area, area), width),
         data_url(data.image(chosen[i]), data.size));
   }

@@ -29,9 +29,9 @@ BalancedSelection::BalancedSelection(Context& context, const ReplaySlots& slots)
     : context_(context), slots_(slots), digests_(slots.capacity()), incoming_(slots.capacity(), ReplaySlots::kSkip) {}
 
 int32_t BalancedSelection::slot_of(int32_t row) {
-  if (planned_domain_ != context_.position().domain) plan();
+  if (planned_task_ != context_.position().task) plan();
   if (slot_of_row_.empty()) {
-    const std::vector<int32_t>& train = context_.data().domains[planned_domain_].train;
+    const std::vector<int32_t>& train = context_.data().domains[planned_task_].train;
     slot_of_row_.assign(context_.data().rows(), ReplaySlots::kSkip);
     for (int32_t slot = 0; slot < slots_.capacity(); ++slot) {
       if (incoming_[slot] != ReplaySlots::kSkip) slot_of_row_[train.at(incoming_[slot])] = slot;
@@ -41,10 +41,10 @@ int32_t BalancedSelection::slot_of(int32_t row) {
 }
 
 void BalancedSelection::plan() {
-  planned_domain_ = context_.position().domain;
+  planned_task_ = context_.position().task;
   slot_of_row_.clear();
   const Dataset& data = context_.data();
-  const std::vector<int32_t>& train = data.domains[planned_domain_].train;
+  const std::vector<int32_t>& train = data.domains[planned_task_].train;
   const int32_t capacity = slots_.capacity();
   const auto classes = static_cast<int32_t>(data.classes.size());
   Random random = context_.random("selection");
@@ -53,12 +53,12 @@ void BalancedSelection::plan() {
   std::vector<int32_t> candidates, vacant;
   std::unordered_set<int64_t> digests;
   for (int32_t slot = 0; slot < capacity; ++slot) {
-    const bool is_used = slots_.domains()[slot] != ReplaySlots::kUnused;
+    const bool is_used = slots_.tasks()[slot] != ReplaySlots::kUnused;
     (is_used ? candidates : vacant).push_back(slot);
     if (is_used) digests.insert(digests_[slot]);
   }
   random.shuffle(std::span(candidates));
-  interleave(candidates, [&](int32_t slot) { return slots_.domains()[slot] * classes + slots_.labels()[slot]; });
+  interleave(candidates, [&](int32_t slot) { return slots_.tasks()[slot] * classes + slots_.labels()[slot]; });
 
   std::vector<int32_t> places(train.size());
   std::iota(places.begin(), places.end(), 0);
@@ -69,10 +69,10 @@ void BalancedSelection::plan() {
     if (digests.insert(digest_of_image(data, train[places[i]])).second) candidates.push_back(capacity + places[i]);
   }
 
-  const auto domain_of = [&](int32_t one) { return one < capacity ? slots_.domains()[one] : planned_domain_; };
-  interleave(candidates, domain_of);
+  const auto task_of = [&](int32_t one) { return one < capacity ? slots_.tasks()[one] : planned_task_; };
+  interleave(candidates, task_of);
   // One that is learnt again comes back under its name, and must not get a second share.
-  interleave(candidates, [&](int32_t one) { return std::string_view(data.domains[domain_of(one)].name); });
+  interleave(candidates, [&](int32_t one) { return std::string_view(data.domains[task_of(one)].name); });
   const auto kept = std::span(candidates).first(std::min<size_t>(capacity, candidates.size()));
   std::copy_if(kept.end(), std::span(candidates).end(), std::back_inserter(vacant),
                [&](int32_t left_out) { return left_out < capacity; });
@@ -85,7 +85,7 @@ void BalancedSelection::plan() {
 }
 
 void BalancedSelection::visit_state(State& state) {
-  state.number("memory/planned_domain", planned_domain_, {-1, std::ssize(context_.data().domains)});
+  state.number("memory/planned_domain", planned_task_, {-1, std::ssize(context_.data().domains)});
   state.numbers("memory/digests", digests_);
   state.numbers("memory/incoming", incoming_, {ReplaySlots::kSkip, INT32_MAX});
   state.require(std::ssize(digests_) == slots_.capacity() && incoming_.size() == digests_.size(), "memory/incoming");

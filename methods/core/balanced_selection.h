@@ -1,5 +1,5 @@
 // Chooses the images of a replay memory so that none is held twice, no slot stays empty while an image is left out,
-// and the domains, and within each its classes, have shares as equal as their sizes allow.
+// and the tasks, and within each its classes, have shares as equal as their sizes allow.
 #pragma once
 
 #include "methods/core/replay_slots.h"
@@ -10,7 +10,7 @@ class BalancedSelection {
  public:
   BalancedSelection(Context& context, const ReplaySlots& slots);
 
-  // Where this row of the current domain belongs, or kSkip. The first call in a domain decides for all its rows. What a
+  // Where this row of the current task belongs, or kSkip. The first call in a task decides for all its rows. What a
   // slot holds stays there until the caller writes the new image.
   int32_t slot_of(int32_t row);
   void visit_state(State& state);
@@ -21,10 +21,10 @@ class BalancedSelection {
   Context& context_;
   const ReplaySlots& slots_;
   std::vector<int64_t> digests_;  // of the image that each slot holds, or is to hold
-  // For each slot, the place of its new image in the planned domain's training list, or kSkip. Not its row, since a
-  // run that resumes may load other domains beside this one.
+  // For each slot, the place of its new image in the planned task's training list, or kSkip. Not its row, since a
+  // run that resumes may load other tasks beside this one.
   std::vector<int32_t> incoming_;
-  int planned_domain_ = -1;
+  int planned_task_ = -1;
   std::vector<int32_t> slot_of_row_;  // the inverse of incoming_; empty until it is needed
 };
 

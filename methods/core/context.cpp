@@ -26,13 +26,13 @@ void Context::move_to(const Position& position) {
 }
 
 Step& Context::begin_closing_step() {
-  move_to({position_.domain, Position::kDomainEnd, position_.batch + 1, position_.steps});
+  move_to({position_.task, Position::kTaskEnd, position_.batch + 1, position_.steps});
   return executor().begin();
 }
 
 void Context::visit_state(State& state) {
-  state.number("position/domain", position_.domain, {0, std::ssize(data_.domains)});
-  state.number("position/epoch", position_.epoch, {Position::kDomainEnd, INT32_MAX});
+  state.number("position/domain", position_.task, {0, std::ssize(data_.domains)});
+  state.number("position/epoch", position_.epoch, {Position::kTaskEnd, INT32_MAX});
   state.number("position/batch", position_.batch, {0, INT32_MAX});
   state.number("position/steps", position_.steps);
   state.number("outputs_taught", teacher_outputs_, {1, outputs() + 1});
@@ -53,7 +53,7 @@ Random Context::random(std::string_view purpose, std::string_view detail) {
     fail(ErrorKind::internal, "one step drew twice for '{} {}'; give each draw its own name", purpose, detail);
   }
   purposes_used_.push_back(key);
-  return {model_config_.seed ^ hash_text(detail), purpose, {position_.domain, position_.epoch, position_.batch}};
+  return {model_config_.seed ^ hash_text(detail), purpose, {position_.task, position_.epoch, position_.batch}};
 }
 
 void Context::augment_into(std::span<Tensor> images, const ImagePipeline& pipeline,
@@ -69,7 +69,7 @@ void Context::augment_into(std::span<Tensor> images, const ImagePipeline& pipeli
 }
 
 std::vector<int32_t> Context::shuffled_rows() {
-  std::vector<int32_t> rows = data_.domains[position_.domain].train;
+  std::vector<int32_t> rows = data_.domains[position_.task].train;
   random("shuffle").shuffle(std::span(rows));
   return rows;
 }

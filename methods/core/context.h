@@ -27,9 +27,9 @@ struct ModelConfig {
 };
 
 struct Position {
-  static constexpr int kDomainEnd = -1;  // the `epoch` of the work after a domain's last step
+  static constexpr int kTaskEnd = -1;  // the `epoch` of the work after a task's last step
 
-  int domain = 0;
+  int task = 0;
   int epoch = 0;      // an index into the method's schedule
   int batch = 0;      // within the epoch
   int64_t steps = 0;  // taken before this one, in the whole run
@@ -50,7 +50,7 @@ class Context {
   const ImagePipeline& pipeline() const { return pipeline_; }
   const Position& position() const { return position_; }
   void move_to(const Position& position);
-  // Begins one of the steps that Method::end_domain() takes, with random numbers of its own.
+  // Begins one of the steps that Method::end_task() takes, with random numbers of its own.
   Step& begin_closing_step();
 
   // The method's replay memory, if it has one.
@@ -60,7 +60,7 @@ class Context {
   void visit_state(State& state);
 
   int outputs() const { return model_config_.architecture.outputs; }
-  // A teacher's logits. It knows only the classes that there were at the last domain's end.
+  // A teacher's logits. It knows only the classes that there were at the last task's end.
   Target teacher_target(const Tensor& z) const {
     return {z, [this](int64_t /*row*/) { return teacher_outputs_; }};
   }
@@ -82,7 +82,7 @@ class Context {
     augment_into(images, pipeline, std::array{static_cast<const Batch*>(&batches)...});
     return images;
   }
-  // The current domain's training images.
+  // The current task's training images.
   std::vector<int32_t> shuffled_rows();
 
   // How many of `rows` images can be trained on in passes of `pass_rows`. A last pass of one image is dropped, with

@@ -5,7 +5,7 @@
 namespace holdfast {
 
 void EmaOptions::declare(OptionList& list) {
-  const char* derived = "from the first domain's length";
+  const char* derived = "from the first task's length";
   list.add(prefix + "ema-rate", rate, "share of steps that update the averaged network")
       .above(0)
       .at_most(1)
@@ -13,11 +13,11 @@ void EmaOptions::declare(OptionList& list) {
   list.add(prefix + "ema-decay", decay, "what an update keeps of the average").at_least(0).below(1).by_default(derived);
 }
 
-void EmaOptions::resolve_defaults(OptionList& list, int64_t steps_per_domain) const {
-  constexpr double kUpdatesPerDomain = 2000, kDomainsRemembered = 0.5;
-  const auto steps = static_cast<double>(steps_per_domain);
-  list.suggest(prefix + "ema-rate", std::min(1.0, kUpdatesPerDomain / steps));
-  list.suggest(prefix + "ema-decay", std::clamp(1 - speed / (kDomainsRemembered * rate * steps), 0.0, 0.9999));
+void EmaOptions::resolve_defaults(OptionList& list, int64_t steps_per_task) const {
+  constexpr double kUpdatesPerTask = 2000, kTasksRemembered = 0.5;
+  const auto steps = static_cast<double>(steps_per_task);
+  list.suggest(prefix + "ema-rate", std::min(1.0, kUpdatesPerTask / steps));
+  list.suggest(prefix + "ema-decay", std::clamp(1 - speed / (kTasksRemembered * rate * steps), 0.0, 0.9999));
 }
 
 void EmaModel::ema_update(Step& step, const Model& source) {

@@ -11,9 +11,9 @@ struct EmaOptions {
   double rate = 0.045, decay = 0.999;
 
   void declare(OptionList& list);
-  // The papers' values suit 15,000 steps a domain. In a short run they would leave the average mostly the random
+  // The papers' values suit 15,000 steps a task. In a short run they would leave the average mostly the random
   // network that it started as.
-  void resolve_defaults(OptionList& list, int64_t steps_per_domain) const;
+  void resolve_defaults(OptionList& list, int64_t steps_per_task) const;
 };
 
 class EmaModel {

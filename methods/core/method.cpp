@@ -6,7 +6,7 @@ void MethodOptions::declare(OptionList& list) {
   std::vector<std::string> variants{"tuned", "paper"};
   if (has_published_variant) variants.emplace_back("published");
   list.add("variant", variant, variants, "for short runs, as in the paper, or as in DARE's and CLUE's released code");
-  list.add("epochs", epochs, "passes over each domain").at_least(1).at_most(1e6);
+  list.add("epochs", epochs, "passes over each task").at_least(1).at_most(1e6);
   list.add("batch-size", batch_size, "new images per step").at_least(1);
   OptimizerOptions::declare(list);
   list.add("batch-norm", statistics, {"batch", "frozen"},
@@ -31,11 +31,11 @@ Method::Method(Context& context, const MethodOptions& options, int heads)
       common_(options),
       class_counts_(options.balance_classes ? context.data().classes.size() : 0) {}
 
-void Method::begin_domain() {
+void Method::begin_task() {
   optimizer_->reset();
   if (class_counts_.empty()) return;
   const Dataset& data = context_.data();
-  for (const int32_t row : data.domains[context_.position().domain].train) ++class_counts_[data.labels[row]];
+  for (const int32_t row : data.domains[context_.position().task].train) ++class_counts_[data.labels[row]];
 }
 
 void Method::visit_all_state(State& state) {
@@ -50,7 +50,7 @@ void Method::visit_all_state(State& state) {
 
 double Method::rate() const {
   const Position& now = context_.position();
-  const int64_t batches = ceil_div(std::ssize(context_.data().domains[now.domain].train), common_.batch_size);
+  const int64_t batches = ceil_div(std::ssize(context_.data().domains[now.task].train), common_.batch_size);
   // In epochs, at the middle of this step, so that no step has a rate of 0.
   const double time = std::min(now.epoch, common_.epochs - 1) + (now.batch + 0.5) / static_cast<double>(batches);
   return optimizer_->rate(time, common_.epochs);
@@ -81,10 +81,9 @@ Buffer Method::per_parameter_state() const {
   return {context_.device(), {net_.flat_size()}, DType::f32, {"the method's state", "lower --width"}};
 }
 
-std::vector<Epoch> Method::schedule(int domain) const {
+std::vector<Epoch> Method::schedule(int task) const {
   std::vector<Epoch> epochs(common_.epochs);
-  for (int number = 0; number < common_.epochs; ++number)
-    epochs[number] = {.number = number, .cost = step_cost(domain)};
+  for (int number = 0; number < common_.epochs; ++number) epochs[number] = {.number = number, .cost = step_cost(task)};
   return epochs;
 }
 

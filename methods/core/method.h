@@ -22,11 +22,11 @@ struct MethodOptions : OptimizerOptions {
   int epochs = 50, batch_size = 32;
   Statistics statistics = Statistics::batch;
   bool balance_classes = false;
-  bool joins_domains = false;  // it is given all domains as one
+  bool joins_domains = false;  // it is given all domains as one task
   bool has_published_variant = false;
 
   void declare(OptionList& list);
-  // Suggests the defaults that depend on how many steps an epoch of the first domain has.
+  // Suggests the defaults that depend on how many steps an epoch of the first task has.
   void resolve_defaults(OptionList& /*list*/, int64_t /*steps_per_epoch*/) const {}
 };
 
@@ -69,15 +69,15 @@ class Method {
 
   // The names that step() may give its loss's terms.
   virtual std::vector<std::string_view> terms() const = 0;
-  virtual std::vector<Epoch> schedule(int domain) const;
+  virtual std::vector<Epoch> schedule(int task) const;
   // For the default schedule; see Epoch::cost.
-  virtual double step_cost(int /*domain*/) const { return 1; }
+  virtual double step_cost(int /*task*/) const { return 1; }
   // step() is called this often for each batch.
-  virtual int updates_per_batch(int /*domain*/) const { return 1; }
-  virtual void begin_domain();
+  virtual int updates_per_batch(int /*task*/) const { return 1; }
+  virtual void begin_task();
   virtual Loss step(Step& step, const Batch& batch) = 0;
-  // After a domain's last step and before evaluation.
-  virtual void end_domain() {}
+  // After a task's last step and before evaluation.
+  virtual void end_task() {}
 
   // Saves or loads the network, the optimiser, and what visit_state() lists.
   void visit_all_state(State& state);
@@ -103,7 +103,7 @@ class Method {
   // What BatchNorm uses in training.
   Statistics statistics() const { return common_.statistics; }
   // A training pass, with one Outputs for each batch. The papers normalise each batch alone, so the network comes to
-  // rely on one domain's statistics, which evaluation does not have. `tuned` normalises them together.
+  // rely on one task's statistics, which evaluation does not have. `tuned` normalises them together.
   template <class... Images>
   std::array<Outputs, sizeof...(Images)> forward(const Model& network, const Images&... images) const {
     if (!is(Variant::tuned)) return network.forward(statistics(), images...);
@@ -114,7 +114,7 @@ class Method {
   }
 
   // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which an image weighs one
-  // over its class's count among the training images of the domains so far.
+  // over its class's count among the training images of the tasks so far.
   Tensor label_loss(const Tensor& z, const Tensor& labels) const;
   // That loss, for a pass of its own over the augmented batch.
   Tensor cross_entropy_on(const Batch& batch) const;

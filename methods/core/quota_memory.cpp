@@ -53,14 +53,14 @@ void QuotaMemory::divide_as_selected(std::span<int32_t> rows) {
   const auto is_selected = [&](int32_t row) { return selection_->slot_of(row) != ReplaySlots::kSkip; };
   const std::span selected(rows.begin(), std::stable_partition(rows.begin(), rows.end(), is_selected));
   for (const int32_t row : selected) slots_.release(selection_->slot_of(row));
-  std::erase_if(order_, [&](int32_t slot) { return slots_.domains()[slot] == ReplaySlots::kUnused; });
-  group_sizes_.assign(context_.position().domain, 0);
-  for (const int32_t slot : order_) ++group_sizes_.at(slots_.domains()[slot]);
+  std::erase_if(order_, [&](int32_t slot) { return slots_.tasks()[slot] == ReplaySlots::kUnused; });
+  group_sizes_.assign(context_.position().task, 0);
+  for (const int32_t slot : order_) ++group_sizes_.at(slots_.tasks()[slot]);
   for (const int32_t row : selected) order_.push_back(selection_->slot_of(row));
   group_sizes_.push_back(selected.size());
 }
 
-std::vector<int32_t> QuotaMemory::admit_current_domain() {
+std::vector<int32_t> QuotaMemory::admit_current_task() {
   std::vector<int32_t> rows = context_.shuffled_rows();
   selection_ ? divide_as_selected(rows) : divide_equally(rows);
 

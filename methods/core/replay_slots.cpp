@@ -19,7 +19,7 @@ ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& net
   if (network.heads > 0) z1_ = Buffer(context.device(), {capacity, network.outputs}, DType::f32, kPurpose);
   if (network.heads > 1) z2_ = Buffer(context.device(), z1_.shape(), DType::f32, kPurpose);
   labels_.resize(capacity);
-  domains_.resize(capacity, kUnused);
+  tasks_.resize(capacity, kUnused);
   epochs_.resize(capacity);
   versions_.resize(capacity);
   columns_.resize(capacity, context.outputs());
@@ -33,8 +33,8 @@ void ReplaySlots::visit_state(State& state) {
     state.require(values.size() == slots, name);
   };
   per_slot("memory/labels", labels_, {0, std::ssize(context_.data().classes)});
-  per_slot("memory/domains", domains_, {kUnused, std::ssize(context_.data().domains)});
-  per_slot("memory/epochs", epochs_, {Position::kDomainEnd, INT32_MAX});
+  per_slot("memory/domains", tasks_, {kUnused, std::ssize(context_.data().domains)});
+  per_slot("memory/epochs", epochs_, {Position::kTaskEnd, INT32_MAX});
   per_slot("memory/columns", columns_, {1, context_.outputs() + 1});
   state.buffer("memory/pixels", pixels_);
   state.buffer("memory/z1", z1_);
@@ -64,7 +64,7 @@ void ReplaySlots::write_images(std::span<const int32_t> slots, const Batch& batc
   for (size_t i = 0; i < slots.size(); ++i) {
     if (slots[i] == kSkip) continue;
     labels_[slots[i]] = labels[i];
-    domains_[slots[i]] = context_.position().domain;
+    tasks_[slots[i]] = context_.position().task;
     epochs_[slots[i]] = context_.position().epoch;
     ++versions_[slots[i]];
   }

@@ -29,19 +29,19 @@ class ReplaySlots {
   // Row i goes to slots[i], or nowhere for kSkip.
   void write_images(std::span<const int32_t> slots, const Batch& batch);
   void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
-  void release(int32_t slot) { domains_[slot] = kUnused; }
+  void release(int32_t slot) { tasks_[slot] = kUnused; }
   void visit_state(State& state);
 
-  // Of each slot: its image's label, and the Position at which it entered. An empty slot's domain is kUnused.
+  // Of each slot: its image's label, and the Position at which it entered. An empty slot's task is kUnused.
   std::span<const int32_t> labels() const { return labels_; }
-  std::span<const int32_t> domains() const { return domains_; }
+  std::span<const int32_t> tasks() const { return tasks_; }
   std::span<const int32_t> epochs() const { return epochs_; }
   // It changes whenever the slot's image does, and is not saved.
   uint32_t version(int32_t slot) const { return versions_[slot]; }
 
  private:
   Context& context_;
-  std::vector<int32_t> labels_, domains_, epochs_;
+  std::vector<int32_t> labels_, tasks_, epochs_;
   std::vector<int32_t> columns_;  // how many outputs there were when its logits were stored
   std::vector<uint32_t> versions_;
   Buffer pixels_, z1_, z2_;

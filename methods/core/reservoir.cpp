@@ -5,7 +5,7 @@
 namespace holdfast {
 
 void SamplingOptions::declare(OptionList& list) {
-  list.add("sampling", intermediary, {"reservoir", "irs"}, "offer the memory all batches, or those from mid-domain");
+  list.add("sampling", intermediary, {"reservoir", "irs"}, "offer the memory all batches, or those from mid-task");
   list.add("irs-sigma", sigma, "width of that middle, in epochs").above(0).by_default("0.08 x epochs, at least 1");
 }
 
@@ -26,7 +26,7 @@ Reservoir::Reservoir(Context& context, int capacity, const Architecture& network
 Replay Reservoir::draw(Step& step, std::string_view name, int count) {
   chosen_.clear();
   for (int32_t slot = 0; slot < slots_.capacity(); ++slot) {
-    if (slots_.domains()[slot] != ReplaySlots::kUnused) chosen_.push_back(slot);
+    if (slots_.tasks()[slot] != ReplaySlots::kUnused) chosen_.push_back(slot);
   }
   return slots_.draw(step, name, chosen_, count);
 }

@@ -7,7 +7,7 @@
 
 namespace holdfast {
 
-// Which batches are offered. Intermediary reservoir sampling (DARE) prefers the middle of a domain, where the logits
+// Which batches are offered. Intermediary reservoir sampling (DARE) prefers the middle of a task, where the logits
 // that are stored are neither raw nor overfitted.
 struct SamplingOptions {
   bool intermediary;

@@ -16,23 +16,23 @@ Learner::Learner(Runtime& runtime, const Dataset& data, ModelConfig model_config
       variant_(recipe.options->variant),
       term_names_(method_->terms()),
       term_values_(term_names_.size()) {
-  context_.move_to({.epoch = Position::kDomainEnd});
+  context_.move_to({.epoch = Position::kTaskEnd});
 }
 
-int64_t Learner::batches_per_epoch(int domain) {
-  return ceil_div(context_.usable_rows(std::ssize(context_.data().domains[domain].train), batch_size_), batch_size_);
+int64_t Learner::batches_per_epoch(int task) {
+  return ceil_div(context_.usable_rows(std::ssize(context_.data().domains[task].train), batch_size_), batch_size_);
 }
 
-size_t Learner::begin_domain(int domain) {
+size_t Learner::begin_task(int task) {
   finish_steps();
-  context_.move_to({.domain = domain, .steps = position().steps});
-  schedule_ = method_->schedule(domain);
-  method_->begin_domain();
+  context_.move_to({.task = task, .steps = position().steps});
+  schedule_ = method_->schedule(task);
+  method_->begin_task();
   return schedule_.size();
 }
 
 void Learner::begin_epoch(size_t epoch) {
-  context_.move_to({position().domain, static_cast<int>(epoch), 0, position().steps});
+  context_.move_to({position().task, static_cast<int>(epoch), 0, position().steps});
   order_ = context_.shuffled_rows();
   order_.resize(context_.usable_rows(std::ssize(order_), batch_size_));
 }
@@ -43,7 +43,7 @@ int64_t Learner::advance() {
   const int64_t count = std::min<int64_t>(batch_size_, std::ssize(order_) - first);
   if (count <= 0) return 0;
   Executor& executor = context_.executor();
-  for (const int updates = method_->updates_per_batch(now.domain); now.update < updates;) {
+  for (const int updates = method_->updates_per_batch(now.task); now.update < updates;) {
     if (executor.uncollected() == Executor::kDepth) collect();
     Step& step = executor.begin();
     report(step, method_->step(step, context_.images().batch(step, std::span(order_).subspan(first, count))));
@@ -52,7 +52,7 @@ int64_t Learner::advance() {
     context_.move_to(now);
     if (!executor.device().info().is_gpu) collect();  // it is there already
   }
-  context_.move_to({now.domain, now.epoch, now.batch + 1, now.steps});
+  context_.move_to({now.task, now.epoch, now.batch + 1, now.steps});
   return count;
 }
 
@@ -73,7 +73,7 @@ void Learner::collect() {
   Executor& executor = context_.executor();
   const auto& [at, terms_present] = pending_[(position().steps - executor.uncollected()) % Executor::kDepth];
   const std::span<const float> values = executor.collect();
-  StepRecord record{at.steps, at.domain, schedule_[at.epoch], 0, term_values_};
+  StepRecord record{at.steps, at.task, schedule_[at.epoch], 0, term_values_};
   for (size_t i = 0; i < values.size(); ++i) {
     term_values_[i] = (terms_present >> i & 1) != 0 ? std::optional(values[i]) : std::nullopt;
     record.loss += values[i];
@@ -83,7 +83,7 @@ void Learner::collect() {
     if (std::isfinite(values[i])) continue;
     fail(ErrorKind::diverged,
          "training diverged at step {} (domain {}, epoch {}): the loss term '{}' is {}; lower --lr", at.steps,
-         context_.data().domains[at.domain].name, record.epoch.number, term_names_[i],
+         context_.data().domains[at.task].name, record.epoch.number, term_names_[i],
          std::isnan(values[i]) ? "NaN" : "infinite");
   }
 }
@@ -92,10 +92,10 @@ void Learner::finish_steps() {
   while (context_.executor().uncollected() > 0) collect();
 }
 
-void Learner::end_domain() {
+void Learner::end_task() {
   finish_steps();
-  context_.move_to({position().domain, Position::kDomainEnd, 0, position().steps});
-  method_->end_domain();
+  context_.move_to({position().task, Position::kTaskEnd, 0, position().steps});
+  method_->end_task();
   context_.flush_prints();
   context_.update_teacher_outputs();
 }
@@ -113,9 +113,9 @@ void Learner::load(const TensorFile& file) {
   State state = State::loading_from(file);
   context_.visit_state(state);
   method_->visit_all_state(state);
-  if (!is_in_domain()) return;
+  if (!is_in_task()) return;
   const Position saved = position();
-  schedule_ = method_->schedule(saved.domain);
+  schedule_ = method_->schedule(saved.task);
   state.require(saved.epoch < std::ssize(schedule_), "position/epoch");
   begin_epoch(saved.epoch);
   context_.move_to(saved);

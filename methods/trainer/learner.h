@@ -1,10 +1,10 @@
-// A method at work on a sequence of domains. The caller owns the loop:
+// A method at work on a sequence of tasks. The caller owns the loop:
 //
-//   for (each domain) {
-//     for (size_t epoch = 0, count = learner.begin_domain(domain); epoch < count; ++epoch) {
+//   for (each task) {
+//     for (size_t epoch = 0, count = learner.begin_task(task); epoch < count; ++epoch) {
 //       for (learner.begin_epoch(epoch); learner.advance();) {}
 //     }
-//     learner.end_domain();
+//     learner.end_task();
 //   }
 //
 // After an error it can only be destroyed.
@@ -18,7 +18,7 @@ namespace holdfast {
 
 struct StepRecord {
   int64_t step;  // from 0
-  int domain;
+  int task;
   Epoch epoch;
   double loss;
   std::span<const std::optional<float>> terms;  // weighted, in the order of Method::terms()
@@ -39,12 +39,12 @@ class Learner {
   const Method& method() const { return *method_; }
   Context& context() { return context_; }
   const Position& position() const { return context_.position(); }
-  int64_t batches_per_epoch(int domain);
+  int64_t batches_per_epoch(int task);
 
-  // Between begin_domain() and end_domain().
-  bool is_in_domain() const { return position().epoch != Position::kDomainEnd; }
-  // Returns how many epochs the domain has.
-  size_t begin_domain(int domain);
+  // Between begin_task() and end_task().
+  bool is_in_task() const { return position().epoch != Position::kTaskEnd; }
+  // Returns how many epochs the task has.
+  size_t begin_task(int task);
   void begin_epoch(size_t epoch);
   const Epoch& epoch() const { return schedule_[position().epoch]; }
   size_t epoch_count() const { return schedule_.size(); }
@@ -52,7 +52,7 @@ class Learner {
   int64_t advance();
   // Waits for the steps taken so far. Throws, as advance() may, if a loss was not finite.
   void finish_steps();
-  void end_domain();
+  void end_task();
 
   // Between two calls of the above. None for a method that does not list its state.
   std::optional<TensorFile> save();

@@ -155,7 +155,7 @@ bool Run::advance() {
     folder_->replace_at_next_save(kResultsFileName, results().to_json());
     start_saving(trainer_->model());
     if (results().is_finished()) folder_->finish_saving();
-    trainer_->observer().domain_done(results());
+    trainer_->observer().task_done(results());
   } else if (const Clock::time_point now = Clock::now(); checkpoint_is_due(now)) {
     start_saving();
   } else if (now - flushed_at_ >= std::chrono::seconds(1)) {

@@ -149,7 +149,7 @@ void Trainer::load(const Checkpoint& checkpoint) {
   make_learner(config_.model_config_to_resume(scenario_.tasks(), outputs));
   learner_->load(checkpoint.state);
   State::loading_from(checkpoint.state)
-      .require(!learner_->is_in_domain() || learner_->position().domain == results().tasks_learnt(), "position");
+      .require(!learner_->is_in_task() || learner_->position().task == results().tasks_learnt(), "position");
 }
 
 void Trainer::announce() {
@@ -167,9 +167,9 @@ void Trainer::announce() {
     }
     train_count += tasks.domains[task].train.size();
     test_count += tasks.domains[task].test.size();
-    int64_t done = task < results().tasks_learnt()                  ? INT64_MAX
-                   : task == now.domain && learner_->is_in_domain() ? now.epoch * per_epoch + now.batch
-                                                                    : 0;
+    int64_t done = task < results().tasks_learnt()              ? INT64_MAX
+                   : task == now.task && learner_->is_in_task() ? now.epoch * per_epoch + now.batch
+                                                                : 0;
     for (const Epoch& epoch : learner_->method().schedule(task)) {
       const int64_t left = per_epoch - std::min(done, per_epoch);
       done -= per_epoch - left;
@@ -178,7 +178,7 @@ void Trainer::announce() {
       work_left += static_cast<double>(left) * epoch.cost;
     }
   }
-  progress_ = {.domain_count = results().task_count(), .done = 1 - work_left / work_};
+  progress_ = {.task_count = results().task_count(), .done = 1 - work_left / work_};
 
   std::vector<std::string> names;
   for (const int domain : history.latest_domains()) names.push_back(results().domains[domain]);
@@ -201,17 +201,17 @@ void Trainer::announce() {
 void Trainer::advance() {
   Learner& learner = *learner_;
   const int task = results().tasks_learnt();
-  if (!learner.is_in_domain()) {
-    learner.begin_domain(task);
+  if (!learner.is_in_task()) {
+    learner.begin_task(task);
     learner.begin_epoch(0);
   }
   for (const auto& callback : callbacks_) callback->before_batch();
   progress_.images += learner.advance();
   for (const auto& callback : callbacks_) callback->after_batch();
 
-  progress_.domain = scenario_.tasks().domains[task].name;
+  progress_.task = scenario_.tasks().domains[task].name;
   progress_.stage = learner.epoch().stage;
-  progress_.domain_index = task;
+  progress_.task_index = task;
   progress_.epoch_index = learner.position().epoch;
   progress_.epoch_count = static_cast<int>(learner.epoch_count());
   progress_.done += learner.epoch().cost / work_;
@@ -219,7 +219,7 @@ void Trainer::advance() {
 
   for (const auto& callback : callbacks_) callback->epoch_done();
   if (progress_.epoch_index + 1 < progress_.epoch_count) return learner.begin_epoch(progress_.epoch_index + 1);
-  learner.end_domain();
+  learner.end_task();
   scenario_.history().results.add_row(scenario_.score(learner));
   for (const auto& callback : callbacks_) callback->task_done();
   update_seconds();

@@ -15,10 +15,10 @@
 namespace holdfast {
 
 struct Progress {
-  std::string_view domain, stage;
-  int domain_index, domain_count, epoch_index, epoch_count;  // the first two count tasks
-  int64_t images;                                            // new ones, since this Trainer began
-  double done;                                               // the share of the work on the latest data
+  std::string_view task, stage;
+  int task_index, task_count, epoch_index, epoch_count;
+  int64_t images;  // new ones, since this Trainer began
+  double done;     // the share of the work on the latest data
 };
 
 struct TrainObserver {
@@ -28,7 +28,7 @@ struct TrainObserver {
   std::function<void(const std::string&)> plan = [](const std::string&) {};
   // These two are Run's. Returning false from the first stops the run, with a checkpoint.
   std::function<bool(const Progress&)> progress = [](const Progress&) { return true; };
-  std::function<void(const Results&)> domain_done = [](const Results&) {};
+  std::function<void(const Results&)> task_done = [](const Results&) {};
 };
 
 // Follows a Trainer, and changes nothing in it. A checkpoint falls only between one advance() and the next.

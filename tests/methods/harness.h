@@ -75,14 +75,14 @@ class Training {
                     Learner::Observer{notice, [this](const StepRecord& record) { note(record); }});
   }
 
-  void learn(int domain) {
-    for (size_t epoch = 0, count = learner->begin_domain(domain); epoch < count; ++epoch) {
+  void learn(int task) {
+    for (size_t epoch = 0, count = learner->begin_task(task); epoch < count; ++epoch) {
       for (learner->begin_epoch(epoch); learner->advance() > 0;) continue;
     }
-    learner->end_domain();
+    learner->end_task();
   }
   Training& learn_all() {
-    for (int domain = 0; domain < std::ssize(data_.domains); ++domain) learn(domain);
+    for (int task = 0; task < std::ssize(data_.domains); ++task) learn(task);
     return *this;
   }
   Values logits(std::span<const int32_t> rows) const {

@@ -65,7 +65,7 @@ TEST_CASE("a steady step compiles and allocates nothing") {
     Training training(data, with(settings, {{"epochs", "1"}}));
     training.learn(0);
     Learner& learner = *training.learner;
-    learner.begin_epoch(learner.begin_domain(1) - 1);
+    learner.begin_epoch(learner.begin_task(1) - 1);
     for (int i = 0; i < Executor::kDepth + 1; ++i) learner.advance();
 
     const Executor& executor = training.runtime.executor();

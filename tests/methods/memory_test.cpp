@@ -19,7 +19,7 @@ struct Bench {
   explicit Bench(const std::vector<int>& domain_sizes) : data(numbered_images(domain_sizes, 9)) {}
 
   Step& begin(int domain = 0) {
-    context.move_to({.domain = domain, .batch = ++steps});
+    context.move_to({.task = domain, .batch = ++steps});
     return runtime.executor().begin();
   }
 
@@ -112,7 +112,7 @@ TEST_CASE("quotas are equal, the newest domain gets the remainder, and a small d
   std::set<int> before;
   for (int domain = 0; domain < 4; ++domain) {
     bench.begin(domain);
-    memory.admit_current_domain();
+    memory.admit_current_task();
     const std::vector<int> rows = bench.rows_in(memory.slots().read(bench.begin(), "all", memory.order()));
     auto row = rows.begin();
     for (int group = 0; group <= domain; ++group) {
@@ -161,7 +161,7 @@ TEST_CASE("a tuned memory goes on in mid-domain though the images now lie in oth
   const Settings settings{{"method", "er"}, {"epochs", "1"}, {"batch-size", "3"}, {"width", "2"}, {"buffer-size", "8"}};
   Training first(data, settings), second(moved, settings);
   first.learn(0);
-  first.learner->begin_domain(1);
+  first.learner->begin_task(1);
   first.learner->begin_epoch(0);
   first.learner->advance();
   second.learner->load(first.learner->save().value());

@@ -23,7 +23,7 @@ std::vector<int64_t> launches_by_epoch(Settings settings, const std::string& ker
   settings.insert({{"batch-size", "1"}, {"width", "1"}, {"lr", "1e-6"}, {"buffer-size", "0"}});
   Training training(data, settings);
   std::vector<int64_t> launches;
-  for (size_t epoch = 0, count = training.learner->begin_domain(0); epoch < count; ++epoch) {
+  for (size_t epoch = 0, count = training.learner->begin_task(0); epoch < count; ++epoch) {
     Profile profile;
     training.runtime.executor().set_profile(&profile);
     for (training.learner->begin_epoch(epoch); training.learner->advance() > 0;) continue;
@@ -210,7 +210,7 @@ TEST_CASE("the rate falls along a cosine in each domain, and a long gradient is 
       data,
       {{"method", "sgd"}, {"epochs", "2"}, {"batch-size", "3"}, {"width", "2"}, {"lr", "2"}, {"clip-norm", "0.01"}});
   for (int step = 0; step < 8; ++step) {
-    if (step % 4 == 0) training.learner->begin_domain(step / 4);
+    if (step % 4 == 0) training.learner->begin_task(step / 4);
     if (step % 2 == 0) training.learner->begin_epoch(step / 2 % 2);
     const TensorFile before = weights_of(training);
     training.learner->advance();
@@ -244,7 +244,7 @@ TEST_CASE("in tuned DARE, the discrepancy moves only the heads as they diverge, 
   const auto after_step_in = [&](size_t epoch, const char* weight) {
     Training training(data,
                       {{"epochs", "3"}, {"width", "2"}, {"divergence-weight", weight}, {"adaptation-weight", weight}});
-    training.learner->begin_domain(1);
+    training.learner->begin_task(1);
     training.learner->begin_epoch(epoch);
     training.learner->advance();
     training.learner->finish_steps();

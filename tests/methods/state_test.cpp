@@ -32,7 +32,7 @@ std::unique_ptr<Training> loaded(const Dataset& data, const Settings& settings, 
   return training;
 }
 
-TensorFile after_first_domain(const Dataset& data, const Settings& settings) {
+TensorFile after_first_task(const Dataset& data, const Settings& settings) {
   Training training(data, settings);
   training.learn(0);
   return training.learner->save().value();
@@ -58,13 +58,13 @@ TEST_CASE("a run handed on to a new learner in mid-epoch and between domains giv
       runner = loaded(data, settings, saved);
     };
     for (int domain = 0; domain < 3; ++domain) {
-      for (size_t epoch = 0, count = runner->learner->begin_domain(domain); epoch < count; ++epoch) {
+      for (size_t epoch = 0, count = runner->learner->begin_task(domain); epoch < count; ++epoch) {
         runner->learner->begin_epoch(epoch);
         runner->learner->advance();
         if (epoch == 1) hand_on();
         while (runner->learner->advance() > 0) continue;
       }
-      runner->learner->end_domain();
+      runner->learner->end_task();
       if (domain > 0) hand_on();
     }
     Training unbroken(data, settings);
@@ -81,7 +81,7 @@ TEST_CASE("a state moves whole between this device and a CPU that pads its chann
   for (const char* method : {"dare++", "si"}) {
     INFO(method);
     const Settings settings{{"method", method}, {"epochs", "1"}, {"width", "3"}, {"momentum", "0.9"}};
-    const TensorFile saved = after_first_domain(data, settings);
+    const TensorFile saved = after_first_task(data, settings);
     const auto there = loaded(data, settings, saved, other());
     const auto back = loaded(data, settings, there->learner->save().value());
     const TensorFile returned = back->learner->save().value();
@@ -98,7 +98,7 @@ TEST_CASE("a new class adds a row to the heads, and leaves the old logits as the
   grown.labels.back() = 3;
   for (const Settings& settings : runs_to_save()) {
     INFO(name_of(settings));
-    const TensorFile saved = after_first_domain(data, with(settings, {{"class-weights", "balanced"}}));
+    const TensorFile saved = after_first_task(data, with(settings, {{"class-weights", "balanced"}}));
     const Values before = loaded(data, settings, saved)->logits(std::array{0});
     const auto training = loaded(grown, with(settings, {{"class-weights", "balanced"}}), saved);
     Values after = training->logits(std::array{0});
@@ -120,12 +120,12 @@ TEST_CASE("stored logits and teachers are matched on their own columns, as if th
   for (const Settings& settings : runs_to_save()) {
     if (!terms_of.contains(settings.at("method"))) continue;
     INFO(name_of(settings));
-    TensorFile saved = after_first_domain(data, settings);
+    TensorFile saved = after_first_task(data, settings);
     const std::array<float, 3> bias{1, -2, 0.5};  // so that the network disagrees with its teachers
     saved.tensors["network/fc.bias"] = HostTensor::of_floats(std::array<int64_t, 1>{3}, bias);
     const auto first_step = [&](const Dataset& images) {
       auto training = loaded(images, settings, saved);
-      training->learner->begin_domain(1);
+      training->learner->begin_task(1);
       training->learner->begin_epoch(0);
       training->learner->advance();
       training->learner->finish_steps();
@@ -166,7 +166,7 @@ TEST_CASE("a method that does not list its state cannot be saved") {
 TEST_CASE("a state that does not fit the options, or would index out of bounds, is refused") {
   const Dataset data = numbered_images({5, 5}, 9);
   const Settings settings{{"method", "replay"}, {"epochs", "1"}, {"width", "2"}, {"buffer-size", "4"}};
-  TensorFile saved = after_first_domain(data, settings);
+  TensorFile saved = after_first_task(data, settings);
   CHECK_ERROR(loaded(data, with(settings, {{"width", "3"}}), saved), "network/conv1.weight does not fit");
   CHECK_ERROR(loaded(data, with(settings, {{"buffer-size", "5"}}), saved), "memory/labels does not fit");
   saved.tensors["memory/order"].bytes[0] = 4;

@@ -139,8 +139,8 @@ struct holdfast_learner {
       if (trainer->results().is_finished()) break;
       if (callback == nullptr) continue;
       const Progress& now = trainer->progress();
-      const std::string domain(now.domain), stage(now.stage);
-      const holdfast_progress progress{domain.c_str(), stage.c_str(), now.epoch_index, now.epoch_count, now.done};
+      const std::string task(now.task), stage(now.stage);
+      const holdfast_progress progress{task.c_str(), stage.c_str(), now.epoch_index, now.epoch_count, now.done};
       const Scoped saveable(between_batches, additions);
       if (callback(&progress, user) != 0) throw Cancelled();
     }

@@ -64,7 +64,7 @@ Run::Environment RunConsole::environment() {
                  show(progress);
                  return stop_signal() == 0;
                },
-           .domain_done = report_task},
+           .task_done = report_task},
           get::weights_fetcher([this](const std::string& text) { console_.line(text); })};
 }
 
@@ -84,8 +84,8 @@ void RunConsole::show(const Progress& progress) {
   if (!console_.progress_is_due()) return;
   console_.show_progress(
       progress.done,
-      fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.domain, progress.domain_index + 1,
-                  progress.domain_count, progress.epoch_index + 1, progress.epoch_count, progress.stage,
+      fmt::format("{} ({}/{}), epoch {}/{}, {}, {:.0f} images/s, {} left", progress.task, progress.task_index + 1,
+                  progress.task_count, progress.epoch_index + 1, progress.epoch_count, progress.stage,
                   static_cast<double>(progress.images - at_start_.images) / seconds, format_duration(left)));
 }
 

@@ -56,7 +56,7 @@ std::string steps_header(const Method& method) {
 
 void append_step(std::string& text, const StepRecord& record) {
   const auto end = std::back_inserter(text);
-  fmt::format_to(end, "{},{},{},{},{:.9g}", record.step, record.domain, record.epoch.number, record.epoch.stage,
+  fmt::format_to(end, "{},{},{},{},{:.9g}", record.step, record.task, record.epoch.number, record.epoch.stage,
                  record.loss);
   for (const std::optional<float>& term : record.terms) {
     term ? fmt::format_to(end, ",{:.7g}", *term) : fmt::format_to(end, ",");
