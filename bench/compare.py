@@ -187,6 +187,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--precision", choices=("fp32", "bf16"), help="default: fp32 on the CPU, bf16 on CUDA")
     add("--method", choices=("dare", "clue", "sgd"), default="dare", help="default: dare")
     add("--variant", choices=("published", "paper"), help="default: published")
+    add("--backbone", choices=("resnet18", "resnet34", "resnet50"), default="resnet18", help="default: resnet18")
     add("--width", type=positive, default=64, help="default: 64")
     add("--stem", choices=("small", "imagenet"), default="small", help="default: small")
     add("--image-size", default="32", help="N or WxH; default: 32")

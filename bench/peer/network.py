@@ -1,4 +1,4 @@
-"""ResNet-18 under torchvision's names, able to run several passes as one batch."""
+"""The ResNets under torchvision's names, able to run several passes as one batch."""
 
 import copy
 import itertools
@@ -16,6 +16,7 @@ Passes = tuple[int, ...]  # the row counts of consecutive passes, each with its 
 MOMENTUM = 0.1
 EPSILON = 1e-5
 PADDED_CHANNELS = 8
+BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3), "resnet50": (3, 4, 6, 3)}
 
 
 class BatchNorm(nn.Module):
@@ -84,21 +85,26 @@ def convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Conv2d:
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, row: Row) -> None:
+    def __init__(self, inputs: int, width: int, stride: int, row: Row, *, bottleneck: bool) -> None:
         super().__init__()
-        stride = 1 if inputs == outputs else 2
-        self.conv1 = convolution(inputs, outputs, 3, stride)
-        self.bn1 = BatchNorm(outputs, row)
-        self.conv2 = convolution(outputs, outputs, 3, 1)
-        self.bn2 = BatchNorm(outputs, row)
-        self.downsample = (
-            nn.ModuleList([convolution(inputs, outputs, 1, stride), BatchNorm(outputs, row)]) if stride > 1 else None
-        )
+        self.outputs = outputs = 4 * width if bottleneck else width
+        shapes = [(inputs, width, 3, stride), (width, outputs, 3, 1)]
+        if bottleneck:
+            shapes = [(inputs, width, 1, 1), (width, width, 3, stride), (width, outputs, 1, 1)]
+        self.depth = len(shapes)
+        for number, shape in enumerate(shapes, 1):
+            self.add_module(f"conv{number}", convolution(*shape))
+            self.add_module(f"bn{number}", BatchNorm(shape[1], row))
+        self.downsample = None
+        if stride > 1 or inputs != outputs:
+            self.downsample = nn.ModuleList([convolution(inputs, outputs, 1, stride), BatchNorm(outputs, row)])
 
     def forward(self, x: Tensor, passes: Passes) -> Tensor:
         skip = x if self.downsample is None else self.downsample[1](self.downsample[0](x), passes)
-        x = self.bn1(self.conv1(x), passes).relu_()
-        return self.bn2(self.conv2(x), passes).add_(skip).relu_()
+        for number in range(1, self.depth + 1):
+            x = getattr(self, f"bn{number}")(getattr(self, f"conv{number}")(x), passes)
+            x = (x.add_(skip) if number == self.depth else x).relu_()
+        return x
 
 
 class Network(nn.Module):
@@ -115,13 +121,18 @@ class Network(nn.Module):
         w = work.width
         self.conv1 = convolution(3, w, 7, 2) if self.large_stem else convolution(3, w, 3, 1)
         self.bn1 = BatchNorm(w, row)
-        self.layer1, self.layer2, self.layer3, self.layer4 = (
-            nn.ModuleList([Block(inputs, outputs, row), Block(outputs, outputs, row)])
-            for inputs, outputs in itertools.pairwise((w, w, 2 * w, 4 * w, 8 * w))
-        )
-        self.fc = nn.Linear(8 * w, work.classes)
+        channels, stages = w, []
+        for stage, count in enumerate(BLOCKS[work.backbone]):
+            stages.append(nn.ModuleList())
+            for block in range(count):
+                stride = 2 if stage > 0 and block == 0 else 1
+                added = Block(channels, w << stage, stride, row, bottleneck=work.backbone == "resnet50")
+                stages[-1].append(added)
+                channels = added.outputs
+        self.layer1, self.layer2, self.layer3, self.layer4 = stages
+        self.fc = nn.Linear(channels, work.classes)
         if work.method == "dare":
-            self.fc2 = nn.Linear(8 * w, work.classes)
+            self.fc2 = nn.Linear(channels, work.classes)
         self.to(work.device, memory_format=self.layout)  # type: ignore[call-overload]
 
     def inputs(self, pictures: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ class Workload:
     device: str
     threads: int
     precision: str
+    backbone: str
     width: int
     stem: str
     image_size: str

@@ -66,7 +66,8 @@ OpCase in_place(OpCase op, size_t overwritten) {
 }
 
 void add_updates(Cases& cases, DType dtype) {
-  const Arrays inputs{Array::random({101}), Array::random({101}), Array::random({101}, dtype)};
+  const Arrays inputs{Array::random({101}), Array::random({101}), Array::random({101}, dtype),
+                      Array::random({101}, DType::f32, 0.1, 1)};
   // Two groups, which meet inside a pack.
   const auto groups_in = [](Step& step) {
     return step.input<kernels::GroupScalars>(2, [](int64_t i) {
@@ -87,14 +88,13 @@ void add_updates(Cases& cases, DType dtype) {
                    }};
   const OpCase adamw{"the AdamW update", inputs, [=](const Tensors& in) {
                        Step& step = in[0].step();
-                       const Tensor mean_square = full(step, in[0].shape(), 0.25f);
                        emit(step, kernels::AdamWUpdate{.count = in[0].size(),
                                                        .share1 = 0.1f,
                                                        .gradient_dtype = in[2].dtype(),
                                                        .rate = step.scalar(0.5).in(),
                                                        .gradient = in[2].in(),
                                                        .mean = in[1].out(),
-                                                       .mean_square = mean_square.out(),
+                                                       .mean_square = in[3].out(),
                                                        .parameters = in[0].out(),
                                                        .groups = {0, groups_in(step).in()}});
                        return Tensor();
@@ -103,6 +103,7 @@ void add_updates(Cases& cases, DType dtype) {
     cases.push_back(in_place(update, 0));
     cases.push_back(in_place(update, 1));
   }
+  cases.push_back(in_place(adamw, 3));
   cases.push_back(
       in_place({"ema_update", inputs, [](const Tensors& in) { return ema_update(in[0], in[1], 0.75), Tensor(); }}, 0));
 }

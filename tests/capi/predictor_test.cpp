@@ -113,7 +113,7 @@ TEST_CASE_FIXTURE(Trained, "a bad image is refused, naming the fault") {
   CHECK_REFUSED(predict({HOLDFAST_ENCODED, data, 0}), "0 bytes");
   CHECK_FAILS(predict(encoded("<html>")), HOLDFAST_BAD_DATA, "image 1: not an image");
   CHECK_REFUSED(holdfast_predict(nullptr, tiny.pictures.data(), 1, guesses, nullptr), "predictor is null");
-  CHECK_REFUSED(holdfast_predict(predictor.get(), nullptr, 1, guesses, nullptr), "images is null");
+  CHECK_REFUSED(holdfast_predict(predictor.get(), nullptr, 1, guesses, nullptr), "pictures is null");
   CHECK_REFUSED(holdfast_predict(predictor.get(), tiny.pictures.data(), 1, nullptr, nullptr), "both null");
   CHECK(predict(tiny.pictures[1]) == HOLDFAST_OK);
 }

@@ -85,8 +85,8 @@ TEST_CASE_FIXTURE(Fixture, "MNIST is recognised without a preset, and validation
 TEST_CASE_FIXTURE(Fixture, "a faulty idx file is refused by name, and an oversized one from its header") {
   write_file(root / "labels", idx_file({2}, "\0\1"s));
   const auto read = [&](std::string_view bytes) {
-    write_gzipped(root / "pictures", bytes);
-    return read_idx_pair(root / "pictures", root / "labels");
+    write_gzipped(root / "images", bytes);
+    return read_idx_pair(root / "images", root / "labels");
   };
   CHECK_ERROR(read(idx_file({2, 1, 1}, "a")), "images is cut short");
   CHECK_ERROR(read(idx_file({2, 1, 1}, "abc")), "longer than its header says");
@@ -97,8 +97,8 @@ TEST_CASE_FIXTURE(Fixture, "a faulty idx file is refused by name, and an oversiz
   CHECK_ERROR(read(idx_file({UINT32_MAX, 1, 1}, "")), "over the limit of 20000000 images");
 
   REQUIRE(read(idx_file({2, 1, 1}, "ab")).labels == std::vector{0, 1});
-  std::filesystem::resize_file(root / "pictures", std::filesystem::file_size(root / "pictures") - 5);
-  CHECK_ERROR(read_idx_pair(root / "pictures", root / "labels"), "cannot unpack");
+  std::filesystem::resize_file(root / "images", std::filesystem::file_size(root / "images") - 5);
+  CHECK_ERROR(read_idx_pair(root / "images", root / "labels"), "cannot unpack");
 }
 
 TEST_CASE_FIXTURE(Fixture, "SVHN's arrays are column-major, and its label 10 is the digit 0") {
@@ -142,7 +142,7 @@ TEST_CASE_FIXTURE(Fixture, "PACS is read from its train and crossval lists, or f
   for (const std::string& domain : domains)
     add({"Raw images/kfold/" + domain + "/dog", "Raw images/kfold/" + domain + "/house"}, 2);
   CHECK(summary().starts_with("sketch: dog house / dog house; cartoon: "));
-  CHECK_MENTIONS(told, "has 2 classes, but images has 7");
+  CHECK_MENTIONS(told, "has 2 classes, but pictures has 7");
 
   for (const std::string& domain : domains) {
     const auto list = [&](const char* split) { return root / fmt::format("splits/{}_{}_kfold.txt", domain, split); };

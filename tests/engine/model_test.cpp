@@ -197,6 +197,19 @@ TEST_CASE("a file from elsewhere is recognised by its tensors, under any wrapper
   CHECK_ERROR(import_weights(other), "none of the backbones");
 }
 
+TEST_CASE("transformers' names for a ResNet become torchvision's") {
+  TensorFile file;
+  for (const char* name : {"embedder.embedder.convolution.weight", "embedder.embedder.normalization.bias",
+                           "encoder.stages.0.layers.0.shortcut.normalization.weight",
+                           "encoder.stages.2.layers.5.layer.2.convolution.weight", "classifier.1.bias"}) {
+    file.tensors[name] = {};
+  }
+  find_backbone("resnet50")->translate(file);
+  std::string names;
+  for (const auto& [name, tensor] : file.tensors) names += name + " ";
+  CHECK(names == "bn1.bias conv1.weight fc.bias layer1.0.downsample.1.weight layer3.5.conv3.weight ");
+}
+
 TEST_CASE("a graph that no kernel could run is refused while it is described") {
   Graph graph;
   const Node unfinished = graph.conv_norm(Graph::kImages, "a", "a_norm", {8});

@@ -185,13 +185,12 @@ TEST_CASE("every method is tuned by default, and only DARE and CLUE have a publi
 
 TEST_CASE("ImageNet's network gets the defaults for fine-tuning, unless the variant is another or a flag is given") {
   const ScratchFolder scratch;
-  const auto options_for = [&](int64_t width, Settings settings) {
-    const auto zeros = [](const std::vector<int64_t>& shape) {
-      return HostTensor::of_floats(shape, std::vector<float>(shape[0] * shape[1] * shape[2] * shape[3]));
-    };
-    settings["init"] = scratch / "init.safetensors";
-    TensorFile{{{"conv1.weight", zeros({width, 3, 7, 7})}, {"layer4.1.conv2.weight", zeros({1, 1, 1, 1})}}}.write(
-        settings["init"]);
+  const auto options_for = [&](int width, Settings settings) {
+    settings["init"] = scratch / fmt::format("{}.safetensors", width);
+    if (!std::filesystem::exists(settings["init"])) {
+      const auto cpu = open_cpu({.threads = 1});
+      Model(*cpu, {width, Stem::imagenet, 2}).save().write(settings["init"]);
+    }
     LearnerConfig config(settings);
     config.read_initial_weights();
     return fmt::format("{} {} {}", config.options.at("batch-norm").text(), config.method.options->clip_norm,
@@ -201,6 +200,15 @@ TEST_CASE("ImageNet's network gets the defaults for fine-tuning, unless the vari
   CHECK(options_for(64, {{"method", "lwf"}, {"epochs", "3"}}) == "frozen 1 3");
   CHECK(options_for(64, {{"variant", "paper"}}) == "batch 0 50");
   CHECK(options_for(8, {}) == "batch 0 50");
+}
+
+TEST_CASE("AdamW has its own rate, momentum and weight decay, also in a preset, unless they are given") {
+  const auto values = [](const Settings& settings) {
+    return resolved(with(settings, {{"optimizer", "adamw"}}), {"lr", "momentum", "weight-decay"});
+  };
+  CHECK(values({}) == "0.001 0.9 0.01 ");
+  CHECK(values({{"preset", "digits"}, {"method", "clue"}}) == "0.001 0.9 0.01 ");
+  CHECK(values({{"lr", "0.5"}, {"momentum", "0"}, {"weight-decay", "0"}}) == "0.5 0 0 ");
 }
 
 // Every gradient is longer than the limit, so each step's length is the limit times its rate.

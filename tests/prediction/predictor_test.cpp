@@ -130,7 +130,7 @@ TEST_CASE("a model with a faulty tensor is refused by that tensor's name") {
               "layer1.0.conv2.weight holds values that are not finite");
   CHECK_ERROR(with("layer2.1.bn1.running_var", {8}, -1), "layer2.1.bn1.running_var is negative");
   CHECK_ERROR(with("bn1.bias", {3}, 0), "bn1.bias has the shape [3]");
-  CHECK_ERROR(with("conv1.weight", {20000, 3, 3, 3}, 0), "layer1.0.conv1.weight has the shape");
+  CHECK_ERROR(with("conv1.weight", {20000, 3, 3, 3}, 0), "conv1.weight has the shape [20000");
   CHECK_ERROR(with("fc.weight", {kOutputs, 31}, 0), "fc.weight has the shape");
   CHECK_ERROR(with("fc.weight", {2, 32}, 0), "no head for its 3 classes");
 }

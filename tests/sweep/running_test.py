@@ -144,7 +144,7 @@ class Breaking(SweepTest):
             process = self.start_until(lambda: is_finished(runs[0]))
             shutil.copy(data / "d0/train/c0/0.png", data / "d0/train/c0/1.png")
         os.killpg(process.pid, signal.SIGCONT)
-        self.assertIn("pictures have changed since the sweep began", self.end(process, 1).err)
+        self.assertIn("images have changed since the sweep began", self.end(process, 1).err)
         self.assertFalse(is_finished(runs[1]))
         shutil.copytree(TINY, data, dirs_exist_ok=True)
         self.sweep()

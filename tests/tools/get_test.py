@@ -203,7 +203,7 @@ class Get(unittest.TestCase):
 
     def test_what_cannot_be_fetched_is_explained(self):
         self.assertIn("https://sketchx", self.get("pictures", status=1).stderr)
-        self.assertIn("resnet18, resnet18.a1_in1k, icifar20", self.get("cifar", status=2).stderr)
+        self.assertIn("resnet18, resnet18.a1_in1k, resnet34", self.get("cifar", status=2).stderr)
         self.assertEqual(self.server.requests, [])
 
     def test_two_commands_never_write_one_file(self):
