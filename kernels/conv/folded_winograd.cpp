@@ -10,8 +10,7 @@ namespace {
 
 using namespace winograd;
 
-constexpr int kSide = kDense.filter.kRows, kPositions = kSide * kSide, kPanel = Panels::kWidth;
-constexpr int kBlockTiles = 96, kStripRows = 128;
+constexpr int kSide = kDense.filter.kRows, kPositions = kSide * kSide, kStripRows = 128;
 
 // Row j of the filter transform is factor(j) [1, p, p^2], or [0, 0, 1] at infinity. The factor can wait for the sums,
 // and the rows of p and -p share half of what is left.
@@ -159,24 +158,20 @@ class FoldedWinograd {
     return best;
   }
 
-  Map<const float> x_map() const {
-    const auto* x = static_cast<const float*>(kernel_.x);
-    return {x, shape_.height, shape_.width, shape_.in_channels, kTile * shape_.stride, shape_.pad()};
-  }
+  Map<const float> x() const { return x_map(shape_, static_cast<const float*>(kernel_.x), shape_.pad()); }
 
   template <const auto& kScheme>
   void write_y(Stack m, Range tiles, Range columns) const {
     auto* y = static_cast<float*>(kernel_.y);
-    transform_back<Parts<kScheme>::kOutput>(
-        cpu_, m, tiles, columns, Map<float>{y, shape_.out_height(), shape_.out_width(), shape_.out_channels, kTile, 0},
-        [kernel = kernel_, y]<class S>(S, float* pixel, int64_t channel, auto sum) {
-          finish<S>(kernel, pixel - y + channel, channel, sum);
-        });
+    transform_back<Parts<kScheme>::kOutput>(cpu_, m, tiles, columns, y_map(shape_, y),
+                                            [kernel = kernel_, y]<class S>(S, float* pixel, int64_t channel, auto sum) {
+                                              finish<S>(kernel, pixel - y + channel, channel, sum);
+                                            });
   }
 
   void in_registers(const Block& block) const {
     for (int c = 0; c < shape_.in_channels; c += kChunk) {
-      transform<Parts<kDense>::kInput>(cpu_, x_map(), block.tiles, {c, c + kChunk},
+      transform<Parts<kDense>::kInput>(cpu_, x(), block.tiles, {c, c + kChunk},
                                        by_tile(block.v.values + c * block.tiles.size() * kPositions));
     }
     for (int64_t column = block.columns.begin; column < block.columns.end; column += kStrip) {
@@ -189,21 +184,13 @@ class FoldedWinograd {
 
   template <const auto& kScheme>
   void with_strips(const Block& block) const {
-    transform<Parts<kScheme>::kInput>(cpu_, x_map(), block.tiles, {0, shape_.in_channels}, block.v);
+    transform<Parts<kScheme>::kInput>(cpu_, x(), block.tiles, {0, shape_.in_channels}, block.v);
     for (int64_t column = block.columns.begin; column < block.columns.end; column += kPanel) {
       const Range columns = block.columns.intersect({column, column + kPanel});
-      for (int row = 0; row < shape_.in_channels; row += kStripRows) {
-        const Range rows{row, std::min(row + kStripRows, shape_.in_channels)};
-        for (int i = 0; i < products_; ++i) {
-          make_panel<Parts<kScheme>::kFilter>(rows, columns, i, block.strip);
-          for (int j = 0; j < products_; ++j) {
-            const MatrixView v{block.v.at(i * products_ + j, 0, row), v_.row_stride};
-            multiply(cpu_.instructions(),
-                     {block.tiles.size(), columns.size(), rows.size(), v, Panels::row_major(block.strip.at(j), kPanel),
-                      block.m.at(i * products_ + j), kPanel, /*accumulate=*/row > 0});
-          }
-        }
-      }
+      const Products products{
+          products_, block.tiles.size(), shape_.in_channels, columns.size(), kStripRows, block.v, block.strip, block.m};
+      products.forward(cpu_,
+                       [&](Range rows, int i) { make_panel<Parts<kScheme>::kFilter>(rows, columns, i, block.strip); });
       write_y<kScheme>(block.m, block.tiles, columns);
     }
   }

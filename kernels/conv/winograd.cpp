@@ -19,10 +19,7 @@ namespace {
 
 using namespace winograd;
 
-constexpr int kTaps = 9, kPanel = Panels::kWidth;
-// Making a strip of U costs about as much as multiplying five tiles by it, so blocks are large even though they then
-// spill from L2. On Zen 5, 48 tiles were 8% slower and 192 were 2% faster.
-constexpr int kBlockTiles = 96, kStripRows = 256;
+constexpr int kTaps = 9, kStripRows = 256;
 
 class Winograd {
  public:
@@ -54,20 +51,21 @@ class Winograd {
   template <class T>
   void forward(const T* x, const float* w, T* y) const {
     pack_filters([&](int tap) { return MatrixView{w + tap * rows_, 1, kTaps * rows_}; });
-    if (shape_.stride == 1) return correlate<kDense>(x_map(x), y_map(y));
-    correlate<kStrided>(x_map(x), y_map(y));
+    if (shape_.stride == 1) return correlate<kDense>(x_map(shape_, x), y_map(shape_, y));
+    correlate<kStrided>(x_map(shape_, x), y_map(shape_, y));
   }
 
   template <class T>
   void data_gradient(const T* dy, const float* w, T* dx) const {
     pack_filters([&](int tap) { return MatrixView{w + (kTaps - 1 - tap) * columns_, kTaps * columns_}; });
-    if (shape_.stride == 1) return correlate<kDense>(y_map(dy), x_map(dx));
-    correlate<kStridedGradient>(y_map(dy), x_map(dx));
+    if (shape_.stride == 1) return correlate<kDense>(y_map(shape_, dy), x_map(shape_, dx));
+    correlate<kStridedGradient>(y_map(shape_, dy), x_map(shape_, dx));
   }
 
   template <class T>
   void weight_gradient(const T* x, const T* dy, float* dw) const {
-    shape_.stride == 1 ? sum_gradients<kDense>(x_map(x), y_map(dy)) : sum_gradients<kStrided>(x_map(x), y_map(dy));
+    const Map<const T> of_x = x_map(shape_, x), of_dy = y_map(shape_, dy);
+    shape_.stride == 1 ? sum_gradients<kDense>(of_x, of_dy) : sum_gradients<kStrided>(of_x, of_dy);
     unpack_gradients(dw);
   }
 
@@ -88,13 +86,9 @@ class Winograd {
     taps.values = taps.at(0, first_row);
     return taps;
   }
-  template <class T>
-  Map<T> x_map(T* x) const {
-    return {x, shape_.height, shape_.width, shape_.in_channels, kTile * shape_.stride, 0};
-  }
-  template <class T>
-  Map<T> y_map(T* y) const {
-    return {y, shape_.out_height(), shape_.out_width(), shape_.out_channels, kTile, 0};
+  Products products_for(const Block& block, int64_t panel, Prefetcher& ahead) const {
+    return {products_,   block.tiles.size(), rows_, columns_of(panel).size(), kStripRows, block.of_rows,
+            block.strip, block.of_columns,   &ahead};
   }
 
   template <const auto& kScheme, class T>
@@ -105,15 +99,8 @@ class Winograd {
       transform<Matrices::kInput>(cpu_, from, block.tiles, {0, rows_}, block.of_rows);
       Prefetcher ahead = prefetcher(block, from, block.next_tiles, to, block.tiles);
       for (int64_t panel = block.panels.begin; panel < block.panels.end; ++panel) {
-        for_strips([&](Range rows, int i) {
+        products_for(block, panel, ahead).forward(cpu_, [&](Range rows, int i) {
           make_strip<Matrices::kFilter>(cpu_, taps_of(panel, rows.begin), rows.size() * panel_width_, i, block.strip);
-          for (int j = 0; j < products_; ++j) {
-            const MatrixView v{block.of_rows.at(i * products_ + j, 0, rows.begin), of_rows_.row_stride};
-            multiply(cpu_.instructions(), {block.tiles.size(), columns_of(panel).size(), rows.size(), v,
-                                           Panels::row_major(block.strip.at(j), panel_width_),
-                                           block.of_columns.at(i * products_ + j), panel_width_,
-                                           /*accumulate=*/rows.begin > 0, &ahead});
-          }
         });
         transform_back<Matrices::kOutput>(cpu_, block.of_columns, block.tiles, columns_of(panel), to);
       }
@@ -129,13 +116,7 @@ class Winograd {
       Prefetcher ahead = prefetcher(block, dy, block.next_tiles, x, block.next_tiles);
       for (int64_t panel = block.panels.begin; panel < block.panels.end; ++panel) {
         transform<Matrices::kInput>(cpu_, x, block.tiles, columns_of(panel), block.of_columns);
-        for_strips([&](Range rows, int i) {
-          for (int j = 0; j < products_; ++j) {
-            const MatrixView z{block.of_rows.at(i * products_ + j, 0, rows.begin), of_rows_.row_stride};
-            multiply(cpu_.instructions(), {rows.size(), columns_of(panel).size(), block.tiles.size(), z.transposed(),
-                                           Panels::row_major(block.of_columns.at(i * products_ + j), panel_width_),
-                                           block.strip.at(j), panel_width_, /*accumulate=*/false, &ahead});
-          }
+        products_for(block, panel, ahead).gradient(cpu_, [&](Range rows, int i) {
           fold_strip<Matrices::kFilter>(cpu_, block.strip, rows.size() * panel_width_, i,
                                         taps_of(panel, rows.begin, block.tile_part), block.is_first && i == 0);
         });
@@ -155,14 +136,6 @@ class Winograd {
                     of_columns_.from(part * positions())});
       }
     });
-  }
-
-  // visit(some rows of the filter matrices, a row of positions).
-  template <class Visit>
-  void for_strips(const Visit& visit) const {
-    for (int64_t first = 0; first < rows_; first += kStripRows) {
-      for (int i = 0; i < products_; ++i) visit(Range{first, std::min<int64_t>(first + kStripRows, rows_)}, i);
-    }
   }
 
   // For these tiles of two maps, over the block's products.

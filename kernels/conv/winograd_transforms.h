@@ -1,4 +1,5 @@
-// The passes that carry maps and filters to and from a Winograd scheme's positions, a vector of channels at a time.
+// The passes of a Winograd convolution, which training and prediction share: those that carry maps and filters to and
+// from a scheme's positions, a vector of channels at a time, and the products in between.
 #pragma once
 
 #include "kernels/conv/convolution.h"
@@ -6,6 +7,11 @@
 #include "kernels/gemm/gemm.h"
 
 namespace holdfast::kernels::winograd {
+
+constexpr int kPanel = Panels::kWidth;
+// Making a strip of U costs about as much as multiplying five tiles by it, so blocks are large even though they then
+// spill from L2. On Zen 5, 48 tiles were 8% slower and 192 were 2% faster.
+constexpr int kBlockTiles = 96;
 
 inline int64_t tile_count(const ConvolutionShape& shape) {
   return int64_t{shape.batch} * ceil_div(shape.out_height(), kTile) * ceil_div(shape.out_width(), kTile);
@@ -38,6 +44,16 @@ struct Map {
   T* values;
   int height, width, channels, step, margin;
 };
+
+template <class T>
+Map<T> x_map(const ConvolutionShape& shape, T* x, int margin = 0) {
+  return {x, shape.height, shape.width, shape.in_channels, kTile * shape.stride, margin};
+}
+
+template <class T>
+Map<T> y_map(const ConvolutionShape& shape, T* y) {
+  return {y, shape.out_height(), shape.out_width(), shape.out_channels, kTile, 0};
+}
 
 // One tile's window onto a map. What lies outside the image reads as zero, and is not written.
 template <class T>
@@ -175,6 +191,51 @@ void fold_strip(const Cpu& cpu, Stack strip, int64_t count, int i, Stack taps, b
     }
   });
 }
+
+// A block of tiles and a panel of filters, at every position: V is [tiles, rows], U [rows, columns] and their product M
+// [tiles, columns]. U never exists whole, but only as a strip: `strip_rows` of its rows, at one row of positions.
+struct Products {
+  int side;  // of the square of positions
+  int64_t tiles, rows, columns, strip_rows;
+  Stack v, strip, m;
+  Prefetcher* ahead = nullptr;
+
+  // M = V U. fill_strip(some rows, i) makes the strip for row i of the positions.
+  template <class FillStrip>
+  void forward(const Cpu& cpu, const FillStrip& fill_strip) const {
+    for_strips([&](Range some, int i) {
+      fill_strip(some, i);
+      for (int j = 0; j < side; ++j) {
+        multiply(cpu.instructions(), {tiles, columns, some.size(), v_at(i * side + j, some),
+                                      Panels::row_major(strip.at(j), strip.row_stride), m.at(i * side + j),
+                                      m.row_stride, /*accumulate=*/some.begin > 0, ahead});
+      }
+    });
+  }
+
+  // U = V^T M. take_strip(some rows, i) is called as each strip is ready.
+  template <class TakeStrip>
+  void gradient(const Cpu& cpu, const TakeStrip& take_strip) const {
+    for_strips([&](Range some, int i) {
+      for (int j = 0; j < side; ++j) {
+        multiply(cpu.instructions(), {some.size(), columns, tiles, v_at(i * side + j, some).transposed(),
+                                      Panels::row_major(m.at(i * side + j), m.row_stride), strip.at(j),
+                                      strip.row_stride, /*accumulate=*/false, ahead});
+      }
+      take_strip(some, i);
+    });
+  }
+
+ private:
+  MatrixView v_at(int position, Range some) const { return {v.at(position, 0, some.begin), v.row_stride}; }
+
+  template <class Visit>
+  void for_strips(const Visit& visit) const {
+    for (int64_t first = 0; first < rows; first += strip_rows) {
+      for (int i = 0; i < side; ++i) visit(Range{first, std::min(first + strip_rows, rows)}, i);
+    }
+  }
+};
 
 // A scheme's matrices as objects of their own, which templates can name.
 template <const auto& kScheme>
