@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -26,21 +27,31 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return cost.back().back();
 }
 
+// For a name that was cut short, or has extra words. A few letters could be in anything.
+bool starts_a_word(const std::string& part, const std::string& whole) {
+  return part.size() > 3 && ('-' + whole).find('-' + part) != std::string::npos;
+}
+
 [[noreturn]] void refuse(const Option& option, std::string_view wanted, std::string_view text) {
   fail(ErrorKind::usage, "--{} must be {}, not '{}'", option.name, wanted, text);
 }
 
 }  // namespace
 
-std::string nearest_name(std::string_view name, std::span<const std::string> candidates) {
-  // A name that was merely cut short, or has extra words, is nearer than its length suggests.
-  const auto distance = [&](const std::string& candidate) {
-    const bool contained = name.size() > 3 && candidate.size() > 3 &&
-                           (candidate.find(name) != std::string::npos || name.find(candidate) != std::string::npos);
-    return std::pair(!contained, edit_distance(name, candidate));
-  };
-  return *std::min_element(candidates.begin(), candidates.end(),
-                           [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
+std::string hint_at_nearest(std::string_view name, std::span<const std::string> candidates, std::string_view prefix) {
+  std::string typed;
+  for (const unsigned char letter : name) typed += letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
+  std::string hint;
+  size_t least = std::numeric_limits<size_t>::max();
+  for (const std::string& candidate : candidates) {
+    const size_t distance = edit_distance(typed, candidate);
+    const bool is_near = distance <= std::max<size_t>(1, candidate.size() / 3) || starts_a_word(typed, candidate) ||
+                         starts_a_word(candidate, typed);
+    if (!is_near || distance >= least) continue;
+    least = distance;
+    hint = fmt::format("; the nearest is {}{}", prefix, candidate);
+  }
+  return hint;
 }
 
 Option& Option::at_least(double bound) {
@@ -161,7 +172,7 @@ const Option& OptionList::at(std::string_view name) const {
     if (option.name == name) return option;
     names.push_back(option.name);
   }
-  fail(ErrorKind::usage, "there is no option --{}; the nearest is --{}", name, nearest_name(name, names));
+  fail(ErrorKind::usage, "there is no option --{}{}", name, hint_at_nearest(name, names, "--"));
 }
 
 void OptionList::set(std::string_view name, std::string_view text) {

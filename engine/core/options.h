@@ -70,7 +70,7 @@ class OptionList {
   const Option& at(std::string_view name) const;
   bool given(std::string_view name) const { return at(name).given; }
 
-  // Throws, naming the option, for a bad value; and for an unknown name, naming the nearest.
+  // Throws, naming the option, for a bad value; and for an unknown name, naming any that is near.
   void set(std::string_view name, std::string_view text);
   void apply(const Settings& settings);
   // A default that depends on the data or on other options. It yields to a value that was given.
@@ -87,7 +87,9 @@ class OptionList {
   std::deque<Option> options_;
 };
 
-// The candidate with the fewest letters to change.
-std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
+// "; the nearest is epochs", to end the message about an unknown name. Empty unless a candidate is near: the same but
+// for a third of its letters, for its ending, or for some whole words.
+std::string hint_at_nearest(std::string_view name, std::span<const std::string> candidates,
+                            std::string_view prefix = "");
 
 }  // namespace holdfast

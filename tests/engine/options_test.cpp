@@ -43,7 +43,24 @@ TEST_CASE_FIXTURE(Example, "a bad value or name is refused, naming the option") 
   CHECK_ERROR(list.set("momentum", "1"), "below 1");
   CHECK_ERROR(list.set("colour", "blue"), "--colour must be red|green, not 'blue'");
   CHECK_ERROR(list.set("epcohs", "1"), "the nearest is --epochs");
-  CHECK_ERROR(list.set("rate", "1"), "the nearest is --learning-rate");
+}
+
+TEST_CASE("a mistyped name suggests another only if that is near") {
+  const std::vector<std::string> names{"lr", "data", "head", "epochs", "warmup-epochs", "threads", "batch-size"};
+  for (const auto& [typed, meant] : Settings{{"lrr", "lr"},
+                                             {"LR", "lr"},
+                                             {"dataset", "data"},
+                                             {"epoch", "epochs"},
+                                             {"warmpu-epochs", "warmup-epochs"},
+                                             {"warmup", "warmup-epochs"},
+                                             {"num_threads", "threads"},
+                                             {"batchsize", "batch-size"}}) {
+    CHECK(hint_at_nearest(typed, names) == "; the nearest is " + meant);
+  }
+  for (const char* typed : {"", "x", "gpu", "beta", "overhead", "dropout", "learning-rate", "patience"}) {
+    CAPTURE(typed);
+    CHECK(hint_at_nearest(typed, names).empty());
+  }
 }
 
 }  // namespace holdfast

@@ -153,6 +153,7 @@ class BadInput(ProgramTest):
         init = GOLDEN / "init-small-stem.safetensors"
         for words, *mentions in [
             (["--epoch", 3], "--epoch;", "--epochs"),
+            (["--dropout", 0.1], "--dropout; see holdfast train --help"),
             (["--epochs", 0], "--epochs"),
             (["--lr", "fast"], "--lr", "fast"),
             (["--lr"], "--lr"),

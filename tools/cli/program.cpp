@@ -52,8 +52,9 @@ int run_command(const CLI::App& app, const Command& command) {
       fail(ErrorKind::usage, "'{}' was not expected; see holdfast {} --help", word, command.name);
     }
     const std::string typed = word.substr(0, word.find('='));
-    fail(ErrorKind::usage, "there is no option {}; the nearest is --{}", typed,
-         nearest_name(typed.substr(std::min(typed.size(), typed.find_first_not_of('-'))), names));
+    std::string hint = hint_at_nearest(typed.substr(std::min(typed.size(), typed.find_first_not_of('-'))), names, "--");
+    if (hint.empty()) hint = fmt::format("; see holdfast {} --help", command.name);
+    fail(ErrorKind::usage, "there is no option {}{}", typed, hint);
   }
   for (const Positional& positional : command.positionals) {
     const auto& given = app.get_option(positional.name)->results();

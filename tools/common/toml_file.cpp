@@ -65,7 +65,7 @@ std::string TomlNode::text() const {
 
 void TomlNode::require_key_among(std::span<const std::string> known, std::string_view what) const {
   if (std::find(known.begin(), known.end(), key) != known.end()) return;
-  refuse("there is no {} {}; the nearest is {}", what, key, nearest_name(key, known));
+  refuse("there is no {} {}{}", what, key, hint_at_nearest(key, known));
 }
 
 TomlNode parse_toml(std::string_view text, const std::string& path) try {

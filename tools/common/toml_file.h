@@ -20,7 +20,7 @@ struct TomlNode {
 
   // As a flag would take it, with commas between a list's items. Throws for a table.
   std::string text() const;
-  // Throws, naming the nearest, unless the key is one of these. `what` they are: "option".
+  // Throws, naming any that is near, unless the key is one of these. `what` they are: "option".
   void require_key_among(std::span<const std::string> known, std::string_view what) const;
 
   template <class... Args>
