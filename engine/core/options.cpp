@@ -79,6 +79,11 @@ Option& Option::by_default(std::string description) {
   return *this;
 }
 
+Option& Option::scoped(const OptionScope& to) {
+  scope = to;
+  return *this;
+}
+
 std::string Option::text() const {
   return std::visit([](const auto& value) { return fmt::format("{}", value); }, get());
 }

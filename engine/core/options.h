@@ -15,6 +15,26 @@ namespace holdfast {
 // What the user wrote, by option name, before anything is known about the options.
 using Settings = std::map<std::string, std::string, std::less<>>;
 
+// When a run that has begun takes another value for an option: never, from `learn`, or from `resume` too.
+enum class Changes { never, between_tasks, any_time };
+// The most that an option's value can alter. A sweep runs anew for all but `speed`, and a report takes runs that differ
+// in less than `results` for repeats of one another.
+enum class Affects { results, rounding, outputs, speed };
+
+// Which commands take an option of a run, and what they make of it. Each default is the cautious answer.
+struct OptionScope {
+  Changes changes = Changes::never;
+  Affects affects = Affects::results;
+  bool is_path = false;            // a sweep goes by what is there, and a report shortens it
+  bool chooses_inputs = false;     // which images or starting weights are read
+  bool describes_data = false;     // it holds for one --data, so `learn` does not inherit it
+  bool applies_in_memory = false;  // the C API takes it, although it is among the options about files
+};
+
+inline constexpr OptionScope kPerTask{.changes = Changes::between_tasks};
+inline constexpr OptionScope kRoundingOnly{Changes::any_time, Affects::rounding};
+inline constexpr OptionScope kSpeedOnly{Changes::any_time, Affects::speed};
+
 class Option {
  public:
   using Value = std::variant<int64_t, double, std::string>;
@@ -25,12 +45,14 @@ class Option {
   Option& below(double bound);
   // For --help, where the default is worked out later and the field's first value would mislead.
   Option& by_default(std::string description);
+  Option& scoped(const OptionScope& to);
 
   std::string text() const;  // the value, as set() would take it
   std::string default_text() const { return default_.empty() ? text() : default_; }
 
   std::string name, help, kind;  // kind: "INT", "a|b"
   std::function<Value()> get;
+  OptionScope scope;
   bool given = false, is_switch = false;
 
  private:

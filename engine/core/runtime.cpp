@@ -56,15 +56,20 @@ void RuntimeOptions::declare(OptionList& list) {
     return text == "auto" || text == "cpu" || cuda_ordinal(text).has_value();
   };
   list.add("device", "auto|cpu|cuda|cuda:N", "where to run; auto takes a GPU if it can", parse_device,
-           [this] { return device; });
-  list.add("precision", precision, {"auto", "fp32", "bf16"}, "of activations; auto is bf16 where the hardware has it");
-  list.add("threads", threads, "CPU threads").at_least(1).at_most(1024).by_default("all cores");
-  list.add("cuda-graphs", executor.graphs, {"off", "on"}, "replay each step as one CUDA graph");
-  list.add("side-stream", executor.side_streams, {"off", "on"}, "on a GPU, run independent kernels side by side");
+           [this] { return device; })
+      .scoped(kRoundingOnly);
+  list.add("precision", precision, {"auto", "fp32", "bf16"}, "of activations; auto is bf16 where the hardware has it")
+      .scoped({.changes = Changes::any_time});
+  list.add("threads", threads, "CPU threads").at_least(1).at_most(1024).by_default("all cores").scoped(kRoundingOnly);
+  list.add("cuda-graphs", executor.graphs, {"off", "on"}, "replay each step as one CUDA graph").scoped(kSpeedOnly);
+  list.add("side-stream", executor.side_streams, {"off", "on"}, "on a GPU, run independent kernels side by side")
+      .scoped(kSpeedOnly);
   list.add("single-kernel-norm", executor.single_kernel_norm, {"off", "on"},
-           "on a GPU, run BatchNorm as one kernel where a pass fits on chip");
+           "on a GPU, run BatchNorm as one kernel where a pass fits on chip")
+      .scoped(kRoundingOnly);
   list.add("isolate-temporaries", executor.isolate_temporaries, {"off", "on"},
-           "for debugging: allocate each temporary alone, filled with NaN");
+           "for debugging: allocate each temporary alone, filled with NaN")
+      .scoped(kSpeedOnly);
 }
 
 std::optional<int> card_of(const RuntimeOptions& options) {

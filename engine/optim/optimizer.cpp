@@ -32,7 +32,7 @@ bool touches(const Gradient& gradient, Range elements) {
 
 void OptimizerOptions::declare(OptionList& list) {
   list.add("optimizer", optimizer, {"sgd", "adamw"}, "the update rule; its state starts afresh in each task");
-  list.add("lr", lr, "learning rate; adamw's default is 0.001, or 0.0001 for fine-tuning").above(0);
+  list.add("lr", lr, "learning rate; adamw's default is 0.001, or 0.0001 for fine-tuning").above(0).scoped(kPerTask);
   list.add("lr-schedule", lr_schedule, {"constant", "cosine", "step"},
            "how the rate falls over each task; a step divides it by 10, at one half and at three quarters");
   list.add("warmup-epochs", warmup_epochs, "at the start of each task, over which the rate rises from 0").at_least(0);

@@ -6,8 +6,8 @@ void MethodOptions::declare(OptionList& list) {
   std::vector<std::string> variants{"tuned", "paper"};
   if (has_published_variant) variants.emplace_back("published");
   list.add("variant", variant, variants, "for short runs, as in the paper, or as in DARE's and CLUE's released code");
-  list.add("epochs", epochs, "passes over each task").at_least(1).at_most(1e6);
-  list.add("batch-size", batch_size, "new images per step").at_least(1);
+  list.add("epochs", epochs, "passes over each task").at_least(1).at_most(1e6).scoped(kPerTask);
+  list.add("batch-size", batch_size, "new images per step").at_least(1).scoped(kPerTask);
   OptimizerOptions::declare(list);
   list.add("batch-norm", statistics, {"batch", "frozen"},
            "train with each batch's statistics, or with those of --init");

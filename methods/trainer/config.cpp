@@ -77,13 +77,16 @@ void LearnerConfig::declare() {
   options
       .add("preset", preset_names, "a benchmark as its authors ran it", choose_preset,
            [this] { return preset != nullptr ? preset->name : ""; })
-      .by_default("none");
-  options.add("augment", model_config.augmentation, {"none", "crop", "crop-flip", "jitter", "shift"},
-              "of training images");
+      .by_default("none")
+      .scoped({.chooses_inputs = true});
+  options
+      .add("augment", model_config.augmentation, {"none", "crop", "crop-flip", "jitter", "shift"}, "of training images")
+      .scoped(kPerTask);
   options.add("normalize", model_config.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
       .by_default("none, or what the --init weights expect");
   options.add("init", init, "starting weights: 'random', 'pretrained', a run folder or a safetensors file")
-      .by_default("random, or ImageNet's in CLUE's presets");
+      .by_default("random, or ImageNet's in CLUE's presets")
+      .scoped({.is_path = true, .chooses_inputs = true});
   options.add("head", head, {"classes", "keep"}, "replace an --init head that does not fit the classes, or keep it");
   Architecture& architecture = model_config.architecture;
   const auto choose_backbone = [&architecture](std::string_view name) {
@@ -93,14 +96,17 @@ void LearnerConfig::declare() {
   options
       .add("backbone", backbone_names(), "the network under the heads", choose_backbone,
            [&architecture] { return architecture.backbone; })
-      .by_default("the --init file's, or resnet18");
+      .by_default("the --init file's, or resnet18")
+      .scoped({.chooses_inputs = true});
   options.add("width", architecture.width, "channels of the backbone's first stage")
       .at_least(1)
       .at_most(Architecture::kMaxWidth);
-  options.add("stem", architecture.stem, kStemNames, "3x3, or 7x7 with stride 2 and a max-pool");
+  options.add("stem", architecture.stem, kStemNames, "3x3, or 7x7 with stride 2 and a max-pool")
+      .scoped({.chooses_inputs = true});
   options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
   runtime.declare(options);
-  options.add("pictures", model_config.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never");
+  options.add("pictures", model_config.placement, {"auto", "streamed"}, "keep them on the GPU if they fit, or never")
+      .scoped(kSpeedOnly);
   method.declare(options);
 }
 

@@ -40,24 +40,34 @@ void declare_reading_options(OptionList& list, DataRequest& request) {
   };
   list.add("domains", "NAME,NAME,...", "which domains, in which order", parse_domains,
            [&request] { return fmt::format("{}", fmt::join(request.domains, ",")); })
-      .by_default("all, sorted naturally");
-  list.add("image-root", request.image_root, "where the paths of lists and manifests start").by_default("their folder");
+      .by_default("all, sorted naturally")
+      .scoped({.changes = Changes::between_tasks, .describes_data = true});
+  list.add("image-root", request.image_root, "where the paths of lists and manifests start")
+      .by_default("their folder")
+      .scoped({.changes = Changes::any_time, .is_path = true, .describes_data = true});
   list.add("layout", request.layout, "what the levels of folders mean, such as split/domain/class")
-      .by_default("recognised");
-  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable images, and go on without them");
-  list.add("cache", request.cache, {"off", "on"}, "keep decoded images on disk for the next run");
+      .by_default("recognised")
+      .scoped({.changes = Changes::between_tasks, .describes_data = true});
+  list.add("skip-damaged", request.skip_damaged, {"off", "on"}, "name unreadable images, and go on without them")
+      .scoped(kPerTask);
+  list.add("cache", request.cache, {"off", "on"}, "keep decoded images on disk for the next run").scoped(kSpeedOnly);
 }
 
 void declare_data_options(OptionList& list, DataRequest& request) {
   declare_reading_options(list, request);
   declare_image_size(list, request.image_size)
-      .by_default("their common size, at most 64, or 224 with the imagenet stem");
-  list.add("test-fraction", request.test_fraction, "held back from a domain that has no test split").above(0).below(1);
+      .by_default("their common size, at most 64, or 224 with the imagenet stem")
+      .scoped({.applies_in_memory = true});
+  list.add("test-fraction", request.test_fraction, "held back from a domain that has no test split")
+      .above(0)
+      .below(1)
+      .scoped(kPerTask);
   list.add("validation", request.validation, "score on this fraction of the training images; use no test image")
       .at_least(0)
       .below(1);
   list.add("hold-back", request.hold_back, {"random", "order"},
-           "which images: random goes by a hash of their content; order takes each class's last files");
+           "which images: random goes by a hash of their content; order takes each class's last files")
+      .scoped(kPerTask);
 }
 
 }  // namespace holdfast

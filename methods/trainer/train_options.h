@@ -1,4 +1,4 @@
-// A run's options, besides those of its Learner, and which of them all may change later.
+// A run's options, besides those of its Learner, and what follows from their scopes.
 #pragma once
 
 #include "data/loader/load.h"
@@ -17,9 +17,20 @@ struct TrainOptions {
   DataRequest request_for(const LearnerConfig& config) const;
 };
 
-// The options that may be given to a run that goes on, and to one that learns more. The latter also takes `old-data`.
-extern const std::vector<std::string> kResumeOptions, kLearnOptions;
-// Throws for a change that is not among those `allowed`.
-Settings changed(Settings settings, const Settings& changes, const std::vector<std::string>& allowed);
+// Settings as `train` would understand them. Throws as it would.
+struct RunOptions {
+  explicit RunOptions(const Settings& settings)
+      : learner(settings, [this](OptionList& list) { train.declare(list); }) {}
+  // Of the method that the settings name, or of the default one if this program has no such method.
+  static RunOptions defaults_for(const Settings& settings);
+
+  TrainOptions train;
+  LearnerConfig learner;
+};
+
+// Those of a run's settings whose scope is wanted. An unknown option has the default scope.
+Settings options_where(Settings settings, const std::function<bool(const OptionScope&)>& is_wanted);
+// Throws for a change that cannot be made at that time.
+Settings changed(Settings settings, const Settings& changes, Changes when);
 
 }  // namespace holdfast

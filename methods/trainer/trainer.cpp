@@ -66,7 +66,7 @@ std::unique_ptr<Trainer> Trainer::resume(const Checkpoint& checkpoint, const Set
                                          Environment environment) {
   const History& history = checkpoint.history;
   std::unique_ptr<Trainer> trainer(
-      new Trainer(changed(history.results.settings(), changes, kResumeOptions), history, std::move(environment)));
+      new Trainer(changed(history.results.settings(), changes, Changes::any_time), history, std::move(environment)));
   trainer->open_device();
   Settings places = changes;
   trainer->scenario_.reload(take(places, "data"), take(places, "image-root"));
@@ -79,10 +79,9 @@ std::unique_ptr<Trainer> Trainer::extend(const Checkpoint& checkpoint, Settings 
   const History& history = checkpoint.history;
   if (!changes.contains("data")) fail(ErrorKind::usage, "--data is required: the new domains");
   const std::string old_data = take(changes, "old-data");
-  Settings stored = history.results.settings();
-  for (const char* of_the_old_data : {"domains", "together", "image-root", "layout"}) stored.erase(of_the_old_data);
+  const Settings stored = options_where(history.results.settings(), std::not_fn(&OptionScope::describes_data));
   std::unique_ptr<Trainer> trainer(
-      new Trainer(changed(stored, changes, kLearnOptions), history, std::move(environment)));
+      new Trainer(changed(stored, changes, Changes::between_tasks), history, std::move(environment)));
   if (trainer->config_.method.options->joins_domains) {
     fail(ErrorKind::usage,
          "a {} run has nothing that keeps what it knows; train the first domains with --together under another "

@@ -52,10 +52,10 @@ class Trainer {
   };
 
   static std::unique_ptr<Trainer> start(const Settings& settings, Environment environment);
-  // Where an unfinished run stopped. `changes` are of kResumeOptions.
+  // Where an unfinished run stopped. `changes` are of options that can change at any time.
   static std::unique_ptr<Trainer> resume(const Checkpoint& checkpoint, const Settings& changes,
                                          Environment environment);
-  // A finished run, with the domains of changes["data"] to come. `changes` are of kLearnOptions.
+  // A finished run, with the domains of changes["data"] to come. `changes` may also have `old-data`.
   static std::unique_ptr<Trainer> extend(const Checkpoint& checkpoint, Settings changes, Environment environment);
 
   // Learns from one batch and, after a task's last, closes the task and scores every domain.

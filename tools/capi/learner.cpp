@@ -20,7 +20,7 @@ Settings learning_settings(holdfast_options options) {
   unused.declare(of_runs);
   Settings settings = settings_of(options);
   for (const auto& [name, text] : settings) {
-    if ((of_runs.has(name) && name != "image-size" && name != "together") || name == "old-data") {
+    if ((of_runs.has(name) && !of_runs.at(name).scope.applies_in_memory) || name == "old-data") {
       fail(ErrorKind::usage, "the option {} concerns files, and belongs to the command line alone", name);
     }
   }

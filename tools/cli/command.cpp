@@ -10,8 +10,8 @@ std::vector<Flag> flags_of(const OptionList& list, const std::string& group) {
   std::vector<Flag> flags;
   for (const Option& option : list.options()) {
     const std::string with_default = fmt::format("{} [{}]", option.help, option.default_text());
-    flags.push_back(option.is_switch ? Flag{option.name, "", option.help, group}
-                                     : Flag{option.name, option.kind, with_default, group});
+    flags.push_back(option.is_switch ? Flag{option.name, "", option.help, group, option.scope.changes}
+                                     : Flag{option.name, option.kind, with_default, group, option.scope.changes});
   }
   return flags;
 }
@@ -31,7 +31,9 @@ std::vector<Flag> learner_flags(const std::function<void(OptionList&)>& declare_
     for (const Option& declared : list.options()) {
       const Option& option = resolved.options.at(declared.name);
       std::vector<Use>& known = uses[option.name];
-      if (known.empty()) of_methods.push_back({option.name, option.kind, option.help, "Options of the methods"});
+      if (known.empty()) {
+        of_methods.push_back({option.name, option.kind, option.help, "Options of the methods", option.scope.changes});
+      }
       std::string& help = std::find_if(of_methods.begin(), of_methods.end(), [&](const Flag& flag) {
                             return flag.name == option.name;
                           })->help;

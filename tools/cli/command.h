@@ -7,6 +7,7 @@ namespace holdfast::cli {
 
 struct Flag {
   std::string name, kind, help, group;  // with no kind it is a switch, and appears in the settings as "on"
+  Changes changes = Changes::never;
 };
 
 struct Positional {

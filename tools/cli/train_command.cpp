@@ -33,16 +33,14 @@ int run_learn(const std::vector<std::string>& positionals, const Settings& setti
   return console.run_to_end(*run, settings.contains("out") ? settings.at("out") : positionals[0]);
 }
 
-// These of train's flags. Unless `own_help` says otherwise, each keeps the run's value.
-std::vector<Flag> flags_to_go_on(const std::vector<std::string>& names, const Settings& own_help) {
-  const std::vector<Flag> all = train_flags();
-  std::vector<Flag> flags;
-  for (const std::string& name : names) {
-    Flag flag = *std::find_if(all.begin(), all.end(), [&](const Flag& known) { return known.name == name; });
-    flag.help =
-        own_help.contains(name) ? own_help.at(name) : flag.help.substr(0, flag.help.find(" [")) + " [the run's]";
+// Those of train's flags that can change at that time. Unless `own_help` says otherwise, each keeps the run's value.
+std::vector<Flag> flags_that_change(Changes when, const Settings& own_help) {
+  std::vector<Flag> flags = train_flags();
+  std::erase_if(flags, [&](const Flag& flag) { return flag.changes < when; });
+  for (Flag& flag : flags) {
+    const auto own = own_help.find(flag.name);
+    flag.help = own != own_help.end() ? own->second : flag.help.substr(0, flag.help.find(" [")) + " [the run's]";
     flag.group = "Options";
-    flags.push_back(flag);
   }
   return flags;
 }
@@ -75,13 +73,13 @@ Command resume_command() {
               "  holdfast resume runs/a\n"
               "  holdfast resume runs/a --device cpu --data /mnt/cameras   # on another machine",
           .positionals = {{"RUN", "the run folder"}},
-          .flags = flags_to_go_on(kResumeOptions, {{"data", "where the run's data is now, if it has moved"}}),
+          .flags = flags_that_change(Changes::any_time, {{"data", "where the run's data is now, if it has moved"}}),
           .run = run_resume};
 }
 
 Command learn_command() {
-  std::vector<Flag> flags = flags_to_go_on(
-      kLearnOptions,
+  std::vector<Flag> flags = flags_that_change(
+      Changes::between_tasks,
       {{"data", "the new domains, or earlier ones that have gained images [required]"},
        {"out", "a new run folder [none: in place, keeping the run as it was in RUN/previous]"},
        {"domains", "which domains to learn, in which order [all that have new images, sorted naturally]"},

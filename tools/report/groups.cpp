@@ -4,11 +4,12 @@
 
 #include <set>
 
+#include "methods/trainer/train_options.h"
+
 namespace holdfast::report {
 namespace {
 
 constexpr const char* kBufferSize = "buffer-size";
-constexpr const char* kPathOptions[] = {"data", "image-root", "init"};
 
 std::string value_of(const Settings& settings, const std::string& name) {
   const auto found = settings.find(name);
@@ -46,25 +47,20 @@ void shorten_paths(std::span<Group> groups) {
   for (Group& group : groups) {
     for (const RunRecord* run : group.runs) group.folders.push_back(normalized(std::filesystem::absolute(run->folder)));
     for (std::string& folder : group.folders) paths["out"].push_back(&folder);
-    for (const char* name : kPathOptions) {
-      if (group.options.contains(name)) paths[name].push_back(&group.options[name]);
+    for (const auto& [name, path] : options_where(group.options, &OptionScope::is_path)) {
+      paths[name].push_back(&group.options[name]);
     }
   }
   for (auto& [name, of_one_kind] : paths) shorten(std::move(of_one_kind));
 }
 
 Settings options_that_matter(const Results& results) {
-  Settings options = results.settings();
-  for (const char* name :
-       {"seed", "method", "out", "device", "threads", "cache", "cuda-graphs", "side-stream", "single-kernel-norm",
-        "pictures", "isolate-temporaries", "checkpoint-every", "analyze", "tensorboard"}) {
-    options.erase(name);
-  }
+  Settings options =
+      options_where(results.settings(), [](const OptionScope& scope) { return scope.affects == Affects::results; });
+  for (const char* told_apart_otherwise : {"seed", "method"}) options.erase(told_apart_otherwise);
   // So that runs from before a switch existed equal those that left it off.
   std::erase_if(options, [](const auto& option) { return option.second == "off"; });
-  for (const char* name : kPathOptions) {
-    if (const auto path = options.find(name); path != options.end()) path->second = normalized(path->second);
-  }
+  for (const auto& [name, path] : options_where(options, &OptionScope::is_path)) options[name] = normalized(path);
   return options;
 }
 

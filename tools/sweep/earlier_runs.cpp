@@ -10,8 +10,8 @@
 #include "methods/trainer/storage/format_1.h"
 #include "methods/trainer/storage/model_file.h"
 #include "methods/trainer/storage/run_files.h"
+#include "methods/trainer/trainer.h"
 #include "tools/sweep/outcome.h"
-#include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/sweep/estimate.h"
 
 #include "kernels/base/error.h"
-#include "tools/sweep/run_options.h"
+#include "methods/trainer/trainer.h"
 
 namespace holdfast::sweep {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "kernels/base/error.h"
-#include "tools/sweep/run_options.h"
+#include "methods/trainer/train_options.h"
 
 namespace holdfast::sweep {
 namespace {

@@ -8,8 +8,8 @@
 #include "data/scenario/digest.h"
 #include "methods/trainer/data_options.h"
 #include "methods/trainer/storage/model_file.h"
+#include "methods/trainer/train_options.h"
 #include "tools/get/fetch.h"
-#include "tools/sweep/run_options.h"
 
 namespace holdfast::sweep {
 namespace {
@@ -42,11 +42,8 @@ Dataset load_data_of(const Settings& settings, const LoadObserver& observer) {
 }  // namespace
 
 Settings deciding_options(Settings settings) {
-  for (const char* name :
-       {"data", "image-root", "init", "cache", "checkpoint-every", "cuda-graphs", "side-stream", "pictures"}) {
-    settings.erase(name);
-  }
-  return settings;
+  return options_where(std::move(settings),
+                       [](const OptionScope& scope) { return !scope.is_path && scope.affects != Affects::speed; });
 }
 
 uint64_t digest_of_images(const Dataset& data) {
@@ -66,12 +63,12 @@ JobMaker::JobMaker(std::filesystem::path out, LoadObserver observer)
   OptionList list;
   DataRequest request;
   declare_data_options(list, request);
-  for (const Option& option : list.options()) input_options_.push_back(option.name);
+  for (const Option& option : list.options()) data_options_.push_back(option.name);
 }
 
 const JobMaker::Inputs& JobMaker::inputs_of(const Settings& settings) {
-  Settings relevant;
-  for (const std::string& name : input_options_) {
+  Settings relevant = options_where(settings, &OptionScope::chooses_inputs);
+  for (const std::string& name : data_options_) {
     if (const auto found = settings.find(name); found != settings.end()) relevant.insert(*found);
   }
   const auto [entry, is_new] = inputs_.try_emplace(relevant);

@@ -41,7 +41,7 @@ class JobMaker {
 
   std::filesystem::path out_;
   LoadObserver observer_;
-  std::vector<std::string> input_options_{"data", "preset", "init", "stem"};
+  std::vector<std::string> data_options_;
   std::map<Settings, Inputs> inputs_;
 };
 

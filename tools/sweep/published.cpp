@@ -6,7 +6,7 @@
 #include "data/readers/csv.h"
 #include "data/readers/files.h"
 #include "data/readers/text.h"
-#include "tools/sweep/run_options.h"
+#include "methods/trainer/train_options.h"
 
 namespace holdfast::sweep {
 namespace {

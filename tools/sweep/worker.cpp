@@ -97,10 +97,8 @@ class Worker {
     Settings settings = active.job.settings;
     settings["device"] = device_;
     if (fs::exists(folder / kCheckpointFileName)) {
-      std::erase_if(settings, [](const auto& setting) {
-        return std::count(kResumeOptions.begin(), kResumeOptions.end(), setting.first) == 0 ||
-               setting.second == "auto";  // it keeps what it chose then
-      });
+      settings = options_where(settings, [](const OptionScope& scope) { return scope.changes == Changes::any_time; });
+      std::erase_if(settings, [](const auto& setting) { return setting.second == "auto"; });  // it keeps what it chose
       active.run = Run::resume(folder, settings, environment(active, /*is_new=*/false));
       if (active.run != nullptr) return std::nullopt;
       record_results(folder, Checkpoint::read(folder).history.results);
