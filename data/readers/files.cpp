@@ -47,10 +47,6 @@ bool MappedFile::map(int descriptor, int protection) {
   return true;
 }
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
 std::string read_limited_file(const std::filesystem::path& file) {
   if (const size_t size = size_of_file(file); size > limits::kFileBytes) {
     fail(ErrorKind::data, "{} holds {}, over the limit of {} per file", file.string(), format_bytes(size),

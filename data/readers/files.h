@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 
+#include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
@@ -25,20 +26,6 @@ class MappedFile {
 
   std::shared_ptr<std::byte> memory_;
   size_t size_ = 0;
-};
-
-// Closes a file descriptor, or does nothing with -1.
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
-
-  int number() const { return number_; }
-
- private:
-  int number_;
 };
 
 // Calls `action`, and puts the file's name before the message of an Error.

@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <list>
 #include <sstream>
@@ -22,55 +20,42 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Ends with a null. With these variables, every worker would bind its threads to the same first cores.
-std::vector<char*> environment_without_binding() {
-  std::vector<char*> variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    const std::string_view name(*variable, std::strcspn(*variable, "="));
-    if (name != "OMP_PROC_BIND" && name != "OMP_PLACES" && name != "GOMP_CPU_AFFINITY") variables.push_back(*variable);
-  }
-  variables.push_back(nullptr);
-  return variables;
-}
-
 // `holdfast sweep FILE --worker DEVICE`. A fork alone would not do, since neither OpenMP nor CUDA survives one.
 class WorkerProcess {
  public:
   WorkerProcess(const std::string& file, const std::string& device) {
     std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) refuse(errno);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) refuse(std::strerror(errno));
     channel_.emplace(ends[0]);
     const Descriptor theirs(ends[1]);
-    const std::array<const char*, 7> words{"holdfast", "sweep", "--worker", device.c_str(), "--", file.c_str()};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, theirs.number(), STDIN_FILENO);
-    const Unbound unbound;
-    const int error = posix_spawn(&id_, kThisProgram, &actions, nullptr, const_cast<char**>(words.data()),
-                                  environment_without_binding().data());
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) refuse(error);
+    // With these variables, every worker would bind its threads to the same first cores.
+    const Process::Setup setup{.input = theirs.number(),
+                               .unset_variables = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}};
+    try {
+      process_.emplace(std::vector<std::string>{kThisProgram, "sweep", "--worker", device, "--", file}, setup);
+    } catch (const Error& error) {
+      refuse(error.what());
+    }
   }
-  ~WorkerProcess() { end(); }
 
   const Channel& channel() const { return *channel_; }
 
   // Waits until it has saved its runs, and returns in words how it ended.
   std::string end() {
-    int status = 0;
-    if (channel_) channel_.reset(), waitpid(id_, &status, 0);
-    if (!WIFSIGNALED(status)) return fmt::format("its worker ended early, with the status {}", WEXITSTATUS(status));
-    if (WTERMSIG(status) == SIGKILL) return "its worker was killed, as when memory runs out; a lower --jobs needs less";
-    return fmt::format("its worker crashed: {}", strsignal(WTERMSIG(status)));
+    channel_.reset();
+    const auto [status, signal] = process_->wait();
+    if (signal == 0) return fmt::format("its worker ended early, with the status {}", status);
+    if (signal == SIGKILL) return "its worker was killed, as when memory runs out; a lower --jobs needs less";
+    return fmt::format("its worker crashed: {}", strsignal(signal));
   }
 
  private:
-  [[noreturn]] static void refuse(int error) {
-    fail(ErrorKind::memory, "cannot start a worker: {}; lower --jobs", std::strerror(error));
+  [[noreturn]] static void refuse(const char* cause) {
+    fail(ErrorKind::memory, "cannot start a worker: {}; lower --jobs", cause);
   }
 
-  pid_t id_ = 0;
-  std::optional<Channel> channel_;
+  std::optional<Process> process_;
+  std::optional<Channel> channel_;  // destroyed first, which tells the process to end
 };
 
 class Dispatcher {

@@ -25,6 +25,10 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 }  // namespace
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
 std::string read_file(const std::filesystem::path& path) {
   std::error_code error;
   const size_t size = std::filesystem::file_size(path, error);

@@ -8,6 +8,20 @@
 
 namespace holdfast {
 
+// Closes a file descriptor, or does nothing with -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
 std::string read_file(const std::filesystem::path& path);
 
 // Who may read a file, as far as the umask allows. Files that hold users' images are for their owner alone.
