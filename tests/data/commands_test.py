@@ -26,7 +26,8 @@ class DataCommands(unittest.TestCase):
         (self.root / name).write_bytes(content)
 
     def test_json_has_every_sample_under_the_flags_and_the_runs_classes(self) -> None:
-        (self.scratch / "results.json").write_text(json.dumps({"classes": ["ant", 'say "cat"']}))
+        results = json.loads((Path(__file__).parents[1] / "formats/2/run/results.json").read_text())
+        (self.scratch / "results.json").write_text(json.dumps(results | {"classes": ["ant", 'say "cat"']}))
         done = data("check", self.root, "--json", "--run", self.scratch, "--hold-back=order", "--test-fraction=0.5")
         self.assertEqual(done.returncode, 0, done.stderr)
         samples = [
@@ -49,7 +50,7 @@ class DataCommands(unittest.TestCase):
         (self.scratch / "results.json").write_text("{}")
         done = data("check", self.root, "--run", self.scratch)
         self.assertEqual(done.returncode, 1)
-        self.assertIn("results.json does not give a run's classes", done.stderr)
+        self.assertIn("results.json is damaged", done.stderr)
 
     def test_view_writes_the_upright_picture_at_its_own_or_the_given_size(self) -> None:
         out = self.scratch / "seen.ppm"

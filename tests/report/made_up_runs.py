@@ -11,15 +11,21 @@ MATRIX = [[0.9, 0.1, 0.2], [0.8, 0.7, 0.3], [0.4, 0.6, 0.95]]
 def write_run(folder, method="er", matrix=MATRIX, losses=(3, 2, 1), options=None, **more):
     """`losses` are shared out evenly among the domains. `more` replaces keys of results.json."""
     domains = [f"d{j}" for j in range(len(matrix[0]))]
+    latest = matrix[min(more.get("domains_learnt", len(matrix)), len(matrix)) - 1]
     results = {
         "format": 1,
         "method": method,
         "options": {"seed": 0, "epochs": 1, "out": str(folder), **(options or {})},
         "domains": domains,
         "classes": ["cat", "dog"],
+        "lesson_of_domain": [min(j, len(matrix) - 1) for j in range(len(domains))],
         "domains_learnt": len(domains),
         "accuracy_matrix": matrix,
         "test_counts": [100 * (j + 1) for j in range(len(domains))],
+        "recall": [[accuracy] * 2 for accuracy in latest],
+        "parameters": 0,
+        "device": "",
+        "seconds": 0,
         **more,
     }
     folder.mkdir(parents=True)

@@ -168,7 +168,7 @@ class Sharing(ReportTest):
 
 
 class Folders(ReportTest):
-    def test_nulls_and_the_first_release_s_joint_runs(self):
+    def test_nulls_and_joint_runs(self):
         gaps = write_run(self.out / "gaps", matrix=[[0.9, None], [None, 0.5]])
         joint = write_run(self.out / "joint", "joint", matrix=[[0.5, 0.7]])
         gaps, joint = self.groups(gaps, joint)

@@ -13,6 +13,7 @@
 #include "methods/trainer/storage/json.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
+#include "tools/report/stored_results.h"
 
 namespace holdfast::cli {
 namespace {
@@ -35,15 +36,6 @@ struct CheckOptions {
     list.add("threads", request.threads, "threads that decode").at_least(1).at_most(1024).by_default("all cores");
   }
 };
-
-std::vector<std::string> classes_of_run(const fs::path& run) {
-  const fs::path file = run / "results.json";
-  try {
-    return Json::parse(read_file(file)).at("classes");
-  } catch (const Json::exception& error) {
-    fail(ErrorKind::data, "{} does not give a run's classes: {}", file.string(), error.what());
-  }
-}
 
 // One object, with a sample on each line; it is never whole in memory.
 void print_json(const Inspection& found) {
@@ -82,7 +74,7 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
   Console console;
   Sides sides;
   if (!options.run.empty()) {
-    options.request.classes = classes_of_run(options.run);
+    options.request.classes = report::read_results(options.run).classes;
     if (auto history = history_of_model(options.run, console.load_observer().notice)) {
       list_images(*history, load_dataset, options.request, {&options.request, 1});
       sides = history->sides();

@@ -1,5 +1,7 @@
 #include "tools/report/page_data.h"
 
+#include <sstream>
+
 #include "kernels/base/error.h"
 #include "methods/analysis/files.h"
 #include "tools/report/findings.h"
@@ -29,11 +31,11 @@ Json shortened(const Json& example, size_t classes, ImageNumbers* images) {
 Json examples_of(const RunRecord& run, ImageNumbers* images) {
   const Results& results = run.results;
   const std::filesystem::path file = run.folder / kExamplesFileName;
-  const std::string log = read_log(file);
+  std::istringstream log(read_log(file));
   Json examples = Json::array();
   try {
-    for (std::string_view text = log; !text.empty();) {
-      const Json example = Json::parse(take_line(text));
+    for (std::string line; std::getline(log, line);) {
+      const Json example = Json::parse(line);
       const int task = example.at("lesson"), latest = results.tasks_learnt() - 1;
       const size_t domain = example.at("domain");
       if (task > latest || domain >= results.domains.size()) continue;

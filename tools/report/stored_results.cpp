@@ -31,15 +31,12 @@ std::vector<double> numbers_in(const Json& list, size_t count) {
   return numbers;
 }
 
-// Files from before `lessons` learn each domain once, and those from before `lesson_of_domain` learn them one by one,
-// or all together. Empty if it makes no sense.
+// Version 0.1.0 has no `lessons`, since it learnt each domain once. Empty if it makes no sense.
 Tasks tasks_in(const Json& json) {
   if (json.contains("lessons")) return json["lessons"];
   Tasks tasks;
   for (int domain = 0; domain < std::ssize(json.at("domains")); ++domain) {
-    const int task = json.contains("lesson_of_domain")        ? json["lesson_of_domain"].at(domain).get<int>()
-                     : json.at("accuracy_matrix").size() == 1 ? 0
-                                                              : domain;
+    const int task = json.at("lesson_of_domain").at(domain);
     if (task == std::ssize(tasks)) tasks.emplace_back();
     if (tasks.empty() || task != std::ssize(tasks) - 1) return {};
     tasks.back().push_back(domain);
@@ -47,10 +44,9 @@ Tasks tasks_in(const Json& json) {
   return tasks;
 }
 
-// A file without each class's count is taken to have as many of each, and one without recalls to do as well on each.
-Score score_in(const Json& json, size_t domain, double accuracy) {
-  std::vector<double> recalls(json.at("classes").size(), accuracy);
-  if (json.contains("recall")) recalls = numbers_in(json["recall"].at(domain), recalls.size());
+// Version 0.1.0 has no count of each class's test images, so they are taken to be equally many.
+Score score_in(const Json& json, size_t domain) {
+  const std::vector<double> recalls = numbers_in(json.at("recall").at(domain), json.at("classes").size());
   Score score = Score::of_none(recalls.size());
   int64_t left = json.at("test_counts").at(domain);
   int64_t classes_left = std::ranges::count_if(recalls, [](double recall) { return !std::isnan(recall); });
@@ -69,9 +65,9 @@ Score score_in(const Json& json, size_t domain, double accuracy) {
 std::optional<Results> results_in(const Json& json) {
   Results results{.method = json.at("method"),
                   .classes = json.at("classes"),
-                  .parameters = json.value("parameters", int64_t{0}),
-                  .device = json.value("device", ""),
-                  .seconds = json.value("seconds", 0.0)};
+                  .parameters = json.at("parameters"),
+                  .device = json.at("device"),
+                  .seconds = json.at("seconds")};
   for (const auto& option : json.at("options").items()) {
     results.options.emplace_back(option.key(), option_value(option.value()));
   }
@@ -88,7 +84,7 @@ std::optional<Results> results_in(const Json& json) {
     }
     if (members.empty()) return std::nullopt;
   }
-  const auto learnt = json.value("domains_learnt", names.size());
+  const size_t learnt = json.at("domains_learnt");
   if (results.domains.size() != names.size() || learnt == 0 || learnt > names.size()) return std::nullopt;
   for (int task = 0; task < results.task_count(); ++task) {
     // `domains_learnt` does not count a task that only repeats domains, but its scores show that it is done.
@@ -99,7 +95,7 @@ std::optional<Results> results_in(const Json& json) {
     results.accuracy.push_back(numbers_in(matrix.at(task), names.size()));
   }
   for (size_t domain = 0; domain < names.size(); ++domain) {
-    results.latest[domain] = score_in(json, domain, results.accuracy.back()[domain]);
+    results.latest[domain] = score_in(json, domain);
     if (json.contains("unscored") && !json["unscored"].at(domain).is_null()) {
       json["unscored"][domain].get_to(results.unscored[domain]);
     }

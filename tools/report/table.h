@@ -7,11 +7,8 @@
 
 namespace holdfast::report {
 
-// The whole lines of a log that may still be growing, without a byte order mark. None if there is no such file, or if
-// it is another user's analysis.
+// The whole lines of a log that may still be growing. None if there is no such file, or if it is another user's.
 std::string read_log(const std::filesystem::path& file);
-// Removes the first line from text that read_log() gave, and returns it without its end.
-std::string_view take_line(std::string_view& text);
 
 class Table {
  public:

@@ -4,12 +4,10 @@
 
 #include <set>
 
-#include "kernels/backend/host/files.h"
 #include "kernels/backend/host/threads.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/storage/format_1.h"
 #include "methods/trainer/storage/model_file.h"
-#include "methods/trainer/storage/run_files.h"
 #include "methods/trainer/trainer.h"
 #include "tools/sweep/outcome.h"
 
@@ -54,12 +52,9 @@ bool had_weights(const fs::path& folder, const std::string& then, const std::str
 EarlierRuns::EarlierRuns(const fs::path& out) {
   std::error_code absent;
   for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(out, absent), {})) {
-    if (!Outcome::read(folder).is_final()) continue;
+    const Outcome outcome = Outcome::read(folder);
+    if (!outcome.is_from_earlier_release && outcome.state != Outcome::State::diverged) continue;
     try {
-      // Later runs have this key, which saves reading their checkpoints.
-      const fs::path results = folder / kResultsFileName;
-      if (fs::exists(results, absent) && read_file(results).find("\"average_forgetting\"") != std::string::npos)
-        continue;
       runs_.push_back({folder, Checkpoint::read(folder).history.results.settings()});
     } catch (const Error&) {  // nothing says what it ran on
     }

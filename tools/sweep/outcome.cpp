@@ -44,7 +44,7 @@ Outcome::Scores scores_of(const Results& results) {
 
 // Version 0.1.0 recorded fewer. The others follow from the run's results, unless `learn` has changed those since.
 void add_missing_scores(Outcome::Scores& scores, const fs::path& folder) try {
-  Outcome::Scores all = scores_of(report::read_results(folder, 0));
+  Outcome::Scores all = scores_of(report::read_results(folder));
   const auto is_same = [&](const char* name) {
     return all.contains(name) == scores.contains(name) && (!all.contains(name) || all[name] == scores[name]);
   };
@@ -65,7 +65,8 @@ Outcome Outcome::read(const fs::path& folder) {
     for (const auto& score : json.items()) {
       if (score.value().is_number()) outcome.scores[score.key()] = score.value();
     }
-    if (!outcome.scores.contains(kTestImages)) add_missing_scores(outcome.scores, folder);
+    outcome.is_from_earlier_release = !outcome.scores.contains(kTestImages);
+    if (outcome.is_from_earlier_release) add_missing_scores(outcome.scores, folder);
     return outcome;
   }
   if (const std::string error = read_if_there(folder / kErrorFileName); !error.empty()) {

@@ -18,7 +18,8 @@ struct Outcome {
 
   State state = State::waiting;
   std::string error;
-  Scores scores;  // those above and of kMetrics that were measured, in the table's units
+  Scores scores;                         // those above and of kMetrics that were measured, in the table's units
+  bool is_from_earlier_release = false;  // known only if it finished
 
   static Outcome read(const std::filesystem::path& folder);
 
