@@ -1,11 +1,11 @@
 // The one exception that holdfast throws. Only tools/ catches it; the library never prints or exits.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+
+#include "kernels/base/format.h"
 
 namespace holdfast {
 

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <ctime>
+
 #include "engine/io/process.h"
 #include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"
@@ -12,6 +14,13 @@ namespace holdfast::sweep {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::tm local_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  localtime_r(&now, &parts);
+  return parts;
+}
 
 constexpr size_t kMostJobs = 1000;  // within the default MaxArraySize
 
@@ -70,8 +79,8 @@ void submit(const Plan& plan, std::span<const std::string> flags, int pack,
             const std::function<void(const JobArray&)>& submitted) {
   const std::vector<const Entry*> trials = plan.to_do(Stage::trials), finals = plan.to_do(Stage::finals);
   if (trials.empty() && finals.empty()) return;
-  const fs::path folder = fs::absolute(
-      plan.file().out / "slurm" / fmt::format("{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)), getpid()));
+  const fs::path folder =
+      fs::absolute(plan.file().out / "slurm" / fmt::format("{:%Y%m%d-%H%M%S}-{}", local_time(), getpid()));
   std::string command = freeze(plan.file(), folder) + fmt::format(" --jobs 1 --pack {}", std::max(pack, 1));
   for (const std::string& word : flags) command += " " + shell_word(word);
 
