@@ -7,6 +7,7 @@ option(HOLDFAST_MINIMAL "Build only a CPU library that takes pixels, and needs o
 option(HOLDFAST_INSTALL "Define what cmake --install and cpack write" ${PROJECT_IS_TOP_LEVEL})
 option(HOLDFAST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HOLDFAST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HOLDFAST_UNITY "Compile some libraries as one file each, which makes a whole build quicker" ON)
 option(HOLDFAST_WERROR "Treat compiler warnings as errors" OFF)
 
 if(HOLDFAST_MINIMAL)

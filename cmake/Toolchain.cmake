@@ -31,8 +31,13 @@ if(HOLDFAST_SANITIZE)
 endif()
 target_compile_options(holdfast_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 
+# UNITY compiles the sources as one file. Most of a build goes on instantiating the same templates in file after file.
 function(holdfast_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNITY" "" "SOURCES;USES;PRIVATE")
   add_library(holdfast_${name} STATIC ${arg_SOURCES})
   target_link_libraries(holdfast_${name} PUBLIC holdfast_settings ${arg_USES} PRIVATE ${arg_PRIVATE})
+  if(arg_UNITY AND HOLDFAST_UNITY)
+    set_target_properties(holdfast_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_compile_options(holdfast_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)  # they are no headers
+  endif()
 endfunction()

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 HOLDFAST_MORE_PACKAGES="clang-format libboost-context-dev python3-venv shellcheck" \
-  tools/setup.sh build-lint -DHOLDFAST_CUDA=ON_CPU >/dev/null
+  tools/setup.sh build-lint -DHOLDFAST_CUDA=ON_CPU -DHOLDFAST_UNITY=OFF >/dev/null
 [[ -d .venv ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet -r tools/lint-requirements.txt
 

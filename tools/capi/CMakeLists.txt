@@ -1,13 +1,14 @@
 # The C API, and libholdfast.so and libholdfast.a, each of which holds every layer below it.
 include(${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
 
-holdfast_library(capi
+holdfast_library(capi UNITY
   SOURCES boundary.cpp domains.cpp learner.cpp losses.cpp images.cpp predictor.cpp run_snapshot.cpp
   USES holdfast_trainer holdfast_prediction holdfast_data)
 target_include_directories(holdfast_capi PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(holdfast_capi PRIVATE -O1)  # checks and bookkeeping, which are quicker to build lightly
 if(HOLDFAST_MINIMAL)
   target_sources(holdfast_capi PRIVATE no_files.cpp static_fmt.cpp)
+  set_source_files_properties(static_fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 holdfast_contents(holdfast_capi layers libraries)

@@ -225,7 +225,7 @@ int run_sweep(const std::vector<std::string>& positionals, Settings settings) {
   }
   if (settings.contains("worker")) {
     catch_stop_signals();
-    work(settings.at("worker"), [] { return stop_signal() != 0; });
+    sweep::work(settings.at("worker"), [] { return stop_signal() != 0; });
     return stop_signal() == 0 ? 0 : 128 + stop_signal();
   }
 

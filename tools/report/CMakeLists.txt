@@ -25,12 +25,10 @@ endforeach()
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 configure_file(page/page.html ${page} @ONLY)
 
-holdfast_library(report
+holdfast_library(report UNITY
   SOURCES findings.cpp groups.cpp measure.cpp page_data.cpp report.cpp run_record.cpp stored_results.cpp table.cpp
   USES holdfast_trainer holdfast_data
   PRIVATE nlohmann_json::nlohmann_json)
-# As one file, so that the JSON header is parsed less often. Its own properties keep report.cpp apart.
-set_target_properties(holdfast_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(report.cpp PROPERTIES OBJECT_DEPENDS ${page}
                                                   COMPILE_DEFINITIONS HOLDFAST_REPORT_PAGE="${page}")
 target_compile_options(holdfast_report PRIVATE -O1)

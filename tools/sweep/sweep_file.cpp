@@ -18,19 +18,20 @@ const std::vector<std::string> kMetrics{
 
 namespace {
 
-using Kind = TomlNode::Kind;
+using NodeKind = TomlNode::Kind;
 
 constexpr size_t kMostBytes = 100'000;
 constexpr const char* kFlagPlace = "the command line";
 const std::vector<std::string> kKeys{"seeds", "metrics", "out", "published", "options", "grid", "tune", "slurm"};
 
 const std::vector<TomlNode>& entries_of(const TomlNode& table) {
-  if (table.kind != Kind::table) table.refuse("{} must be a [section] or a {{ table }}", table.key);
+  if (table.kind != NodeKind::table) table.refuse("{} must be a [section] or a {{ table }}", table.key);
   return table.items;
 }
 
 const std::vector<TomlNode>& items_of(const TomlNode& list) {
-  if (list.kind != Kind::list || list.items.empty()) list.refuse("{} must be a [list] of one value or more", list.key);
+  if (list.kind != NodeKind::list || list.items.empty())
+    list.refuse("{} must be a [list] of one value or more", list.key);
   return list.items;
 }
 
@@ -89,8 +90,8 @@ class Reader {
     Axis axis{list.key, list.place};
     std::set<std::string> names;
     for (const TomlNode& item : items_of(list)) {
-      axis.values.push_back(item.kind == Kind::table ? bundle(item, section)
-                                                     : Axis::Value{.options = {assignment(list, item, section)}});
+      axis.values.push_back(item.kind == NodeKind::table ? bundle(item, section)
+                                                         : Axis::Value{.options = {assignment(list, item, section)}});
       const std::string& name = axis.values.back().name;
       if (!name.empty() && !names.insert(name).second) item.refuse("two values of {} are named {}", axis.name, name);
     }

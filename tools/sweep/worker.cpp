@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
-using Kind = Report::Kind;
+using ReportKind = Report::Kind;
 
 // It covers the outcome too, and the time before a Run takes its own lock.
 int open_lock(const fs::path& folder) {
@@ -60,9 +60,9 @@ class Worker {
   // `action` returns none while the task goes on. The report comes last, when its memory and its folder are free.
   template <class Action>
   void take_turn(ActiveRun& active, const Action& action) {
-    Report report{Kind::failed, active.number};
+    Report report{ReportKind::failed, active.number};
     try {
-      const std::optional<Kind> end = unless_diverged(active, action);
+      const std::optional<ReportKind> end = unless_diverged(active, action);
       if (!end) return;
       report.kind = *end;
     } catch (const Error& error) {
@@ -80,19 +80,19 @@ class Worker {
   }
 
   template <class Action>
-  static std::optional<Kind> unless_diverged(const ActiveRun& active, const Action& action) try {
+  static std::optional<ReportKind> unless_diverged(const ActiveRun& active, const Action& action) try {
     return action();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::diverged) throw;
     record_divergence(active.job.folder, error.what());
-    return Kind::ended;
+    return ReportKind::ended;
   }
 
-  std::optional<Kind> begin(ActiveRun& active) {
+  std::optional<ReportKind> begin(ActiveRun& active) {
     const fs::path& folder = active.job.folder;
     active.lock.emplace(open_lock(folder));
-    if (flock(active.lock->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return Kind::locked;
-    if (Outcome::read(folder).is_final()) return Kind::ended;
+    if (flock(active.lock->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return ReportKind::locked;
+    if (Outcome::read(folder).is_final()) return ReportKind::ended;
 
     Settings settings = active.job.settings;
     settings["device"] = device_;
@@ -102,7 +102,7 @@ class Worker {
       active.run = Run::resume(folder, settings, environment(active, /*is_new=*/false));
       if (active.run != nullptr) return std::nullopt;
       record_results(folder, Checkpoint::read(folder).history.results);
-      return Kind::ended;
+      return ReportKind::ended;
     }
     RunFolder(folder, RunFolder::Use::resume).clear();  // it may have been killed before its first checkpoint
     require_unchanged(digest_of_weights(settings) == active.job.weights, "--init weights");
@@ -111,19 +111,20 @@ class Worker {
     return std::nullopt;
   }
 
-  std::optional<Kind> advance(ActiveRun& active) {
+  std::optional<ReportKind> advance(ActiveRun& active) {
     if (!active.run->advance()) {
       record_results(active.job.folder, active.run->results());
-      return Kind::ended;
+      return ReportKind::ended;
     }
     if (const Clock::time_point now = Clock::now(); now >= active.next_report) {
       active.next_report = now + std::chrono::milliseconds(250);
-      channel_.send({.kind = Kind::progress, .job = active.number, .done = active.run->trainer().progress().done});
+      channel_.send(
+          {.kind = ReportKind::progress, .job = active.number, .done = active.run->trainer().progress().done});
     }
     return std::nullopt;
   }
 
-  static std::optional<Kind> save(ActiveRun& active) {
+  static std::optional<ReportKind> save(ActiveRun& active) {
     active.run->save();
     forget_failure(active.job.folder);
     return std::nullopt;
@@ -145,7 +146,7 @@ class Worker {
       return data;
     };
     return {load, {.notice = [this, &active](const std::string& text) {
-              channel_.send({Kind::notice, active.number, text});
+              channel_.send({ReportKind::notice, active.number, text});
             }}};
   }
 

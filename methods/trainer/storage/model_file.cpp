@@ -14,16 +14,16 @@
 namespace holdfast {
 namespace {
 
-constexpr const char *kFormatKey = "holdfast_format", *kFormat = "1";
+constexpr const char *kModelFormatKey = "holdfast_format", *kModelFormat = "1";
 constexpr const char* kModelChecksumKey = "holdfast_checksum";
 // Users may add metadata of their own.
-constexpr const char* kCheckedKeys[] = {kFormatKey, "classes", "image_size", "normalize", "mean", "std"};
+constexpr const char* kCheckedKeys[] = {kModelFormatKey, "classes", "image_size", "normalize", "mean", "std"};
 
 void require_known_format(const TensorFile& file) {
-  const auto format = file.metadata.find(kFormatKey);
-  if (format == file.metadata.end() || format->second == kFormat) return;
+  const auto format = file.metadata.find(kModelFormatKey);
+  if (format == file.metadata.end() || format->second == kModelFormat) return;
   fail(ErrorKind::data, "{} is of format {}, and this holdfast reads format {}; upgrade it", file.origin,
-       format->second, kFormat);
+       format->second, kModelFormat);
 }
 
 TensorFile checked(TensorFile file) {
@@ -40,7 +40,7 @@ TensorFile checked(TensorFile file) {
 
 }  // namespace
 
-bool ModelInfo::is_in(const TensorFile& file) { return file.metadata.contains(kFormatKey); }
+bool ModelInfo::is_in(const TensorFile& file) { return file.metadata.contains(kModelFormatKey); }
 
 ModelInfo ModelInfo::of(const TensorFile& file) {
   if (!is_in(file)) {
@@ -107,7 +107,7 @@ TensorFile model_of(const Model& network, const ModelInfo& info) {
   require_finite(file);
   take_heads(file, network.architecture(), /*first=*/1);
   const kernels::Normalization constants = constants_of(info.normalize);
-  file.metadata.insert({{kFormatKey, kFormat},
+  file.metadata.insert({{kModelFormatKey, kModelFormat},
                         {"classes", to_text(info.classes)},
                         {"image_size", to_string(info.size)},
                         {"normalize", kNormalizeNames[static_cast<int>(info.normalize)]},
