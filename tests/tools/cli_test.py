@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import re
 import resource
 import shutil
 import struct
@@ -345,6 +346,15 @@ class OtherCommands(ProgramTest):
             self.assertIn(
                 f"holdfast {' '.join(command)} ", self.succeed(*command, "--help").stdout.split("Examples")[1]
             )
+
+    def test_a_run_that_goes_on_takes_only_the_options_that_may_change(self):
+        resume, learn = (
+            set(re.findall(r"^  --([a-z-]+)", self.succeed(name, "-h").stdout, re.M)) for name in ("resume", "learn")
+        )
+        self.assertLessEqual({"data", "image-root", "device", "precision", "threads", "cuda-graphs", "cache"}, resume)
+        self.assertLessEqual({"out", "domains", "epochs", "batch-size", "lr", "augment", "analyze"}, learn - resume)
+        self.assertLess(resume, learn)
+        self.assertEqual(learn & {"method", "seed", "width", "init", "buffer-size", "image-size", "momentum"}, set())
 
 
 if __name__ == "__main__":
