@@ -86,6 +86,7 @@ std::string lowercase(std::string_view text) {
 }
 
 size_t valid_utf8_length(std::string_view text) {
+  if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c != 0 && c < 0x80; })) return text.size();
   return for_each_letter(text, [](utf8proc_int32_t /*letter*/) {});
 }
 

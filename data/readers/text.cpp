@@ -31,6 +31,8 @@ bool LineReader::next(std::string_view& line) {
 std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_plain = [](char c) { return c > ' ' && c <= '~'; };
+  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;  // as nearly every field is
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view blank : {" ", "\t", "\n", "\u00A0", "\u200B", "\u3000", "\x1A"}) {
