@@ -9,7 +9,6 @@
 #include "methods/analysis/event_file.h"
 #include "methods/analysis/examples.h"
 #include "methods/analysis/files.h"
-#include "methods/analysis/named_metrics.h"
 #include "methods/analysis/test_statistics.h"
 #include "methods/core/replay_slots.h"
 
@@ -37,7 +36,7 @@ class EventCallback final : public Callback {
   void task_done() override {
     const Results& results = trainer_.results();
     std::vector<EventFile::Scalar> scalars;
-    for (const auto& [name, value] : named_metrics(results)) scalars.push_back({"scores/" + name, value});
+    for (const auto& [name, value] : results.named_metrics()) scalars.push_back({"scores/" + name, value});
     for (size_t domain = 0; domain < results.domains.size(); ++domain) {
       scalars.push_back({"accuracy/" + results.domains[domain], results.accuracy.back()[domain]});
     }

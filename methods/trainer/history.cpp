@@ -63,19 +63,9 @@ std::optional<Dataset> try_to_load(const Loader& load, const DataRequest& reques
   return std::nullopt;
 }
 
-Source Source::of(const Dataset& data, const Domain& domain, DataRequest request) {
-  // So that it can be repeated from any working folder.
-  for (std::string* path : {&request.source, &request.image_root}) {
-    if (std::error_code absent; *path != "demo" && std::filesystem::exists(*path, absent)) {
-      *path = std::filesystem::absolute(*path);
-    }
-  }
-  Source source{{.source = request.source,
-                 .benchmark = request.benchmark,
-                 .image_root = request.image_root,
-                 .layout = request.layout,
-                 .validation = request.validation},
-                domain.name};
+Source Source::of(const Dataset& data, const Domain& domain, const DataRequest& request) {
+  Source source{.name = domain.name};
+  source.move_to(request);
   const auto list = [&](const std::vector<int32_t>& rows, Split side) {
     for (const int32_t row : rows) source.images.push_back({data.ids[row], data.labels[row], side});
   };
@@ -83,6 +73,19 @@ Source Source::of(const Dataset& data, const Domain& domain, DataRequest request
   list(domain.test, request.scored_side());
   list(domain.set_aside, Split::test);
   return source;
+}
+
+void Source::move_to(const DataRequest& place) {
+  // So that it can be found from any working folder.
+  const auto absolute = [](const std::string& path) {
+    std::error_code absent;
+    return path != "demo" && std::filesystem::exists(path, absent) ? std::filesystem::absolute(path).string() : path;
+  };
+  request.source = absolute(place.source);
+  request.image_root = absolute(place.image_root);
+  request.benchmark = place.benchmark;
+  request.layout = place.layout;
+  request.validation = place.validation;
 }
 
 int64_t Source::test_count() const {
@@ -100,6 +103,12 @@ void Origin::add(Source source) {
     std::erase_if(sources, [](const Source& earlier) { return earlier.images.empty(); });
   }
   sources.push_back(std::move(source));
+}
+
+int64_t Origin::test_count() const {
+  int64_t count = 0;
+  for (const Source& source : sources) count += source.test_count();
+  return count;
 }
 
 std::vector<int> History::latest_domains() const {

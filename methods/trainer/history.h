@@ -28,7 +28,9 @@ struct Source {
   std::vector<SeenImage> images;
   bool is_scored = true;  // until other test images take their place
 
-  static Source of(const Dataset& data, const Domain& domain, DataRequest request);
+  static Source of(const Dataset& data, const Domain& domain, const DataRequest& request);
+  // Its images are there from now on.
+  void move_to(const DataRequest& place);
   int64_t test_count() const;
 };
 
@@ -45,6 +47,7 @@ struct Origin {
 
   // Takes its images out of the earlier sources.
   void add(Source source);
+  int64_t test_count() const;
 };
 
 // The run's domain that a loaded one is, if any.

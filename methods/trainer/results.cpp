@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "methods/trainer/storage/json.h"
@@ -11,12 +12,23 @@ namespace {
 
 constexpr int kResultsFormat = 1;
 
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
 }  // namespace
 
-int Results::domains_learnt() const {
-  return static_cast<int>(std::lower_bound(task_of.begin(), task_of.end(), tasks_learnt()) - task_of.begin());
+int Results::domains_learnt(int count) const {
+  int last = -1;
+  for (const std::vector<int>& task : std::span(tasks).first(count)) last = std::max(last, std::ranges::max(task));
+  return last + 1;
+}
+
+int Results::first_task_of(int domain) const {
+  const auto has_it = [&](const std::vector<int>& task) { return std::ranges::count(task, domain) > 0; };
+  return static_cast<int>(std::ranges::find_if(tasks, has_it) - tasks.begin());
+}
+
+std::vector<int> Results::first_tasks() const {
+  std::vector<int> firsts(domains.size());
+  for (int domain = 0; domain < std::ssize(domains); ++domain) firsts[domain] = first_task_of(domain);
+  return firsts;
 }
 
 std::string Results::task_name(int task) const {
@@ -28,6 +40,16 @@ std::string Results::task_name(int task) const {
   return std::adjacent_find(members.begin(), members.end(), is_gap) == members.end()
              ? fmt::format("{} to {}", first, domains[members.back()])
              : fmt::format("{} and {} more", first, members.size() - 1);
+}
+
+std::map<std::string, double> Results::named_metrics() const {
+  const Metrics scores = metrics();
+  return {{"last_accuracy", scores.last_accuracy},
+          {"average_forgetting", scores.average_forgetting.value_or(NAN)},
+          {"bwt", scores.backward_transfer.value_or(NAN)},
+          {"forgetting", scores.forgetting.value_or(NAN)},
+          {"forward_transfer", scores.forward_transfer.value_or(NAN)},
+          {"average_incremental_accuracy", scores.average_incremental_accuracy.value_or(NAN)}};
 }
 
 Settings Results::settings() const {
@@ -42,7 +64,6 @@ Settings Results::settings() const {
 void Results::add_domain(const std::string& name, int task) {
   add_to_task(static_cast<int>(domains.size()), task);
   domains.push_back(name);
-  task_of.push_back(task);
   latest.emplace_back();
   unscored.emplace_back();
   for (AccuracyMatrix* matrix : {&accuracy, &balanced_accuracy}) {
@@ -74,40 +95,34 @@ std::string Results::to_json() const {
     class_test_counts.push_back(score.images);
     intervals.push_back(bounds_of(score.interval()));
     recall.emplace_back();
-    for (size_t label = 0; label < classes.size(); ++label) recall.back().push_back(or_null(score.recall(label)));
+    for (size_t label = 0; label < classes.size(); ++label) recall.back().push_back(score.recall(label).value_or(NAN));
   }
   for (const std::string& reason : unscored) reasons.push_back(reason.empty() ? Json() : Json(reason));
   const auto square = [&](AccuracyMatrix matrix) {
     matrix.resize(task_count(), std::vector<double>(domains.size(), NAN));  // which JSON spells null
     return matrix;
   };
-  const Metrics scores = metrics();
-  const Json json = {{"format", kResultsFormat},
-                     {"version", HOLDFAST_VERSION},
-                     {"method", method},
-                     {"options", values},
-                     {"domains", domains},
-                     {"classes", classes},
-                     {"lesson_of_domain", task_of},
-                     {"lessons", tasks},
-                     {"domains_learnt", domains_learnt()},
-                     {"accuracy_matrix", square(accuracy)},
-                     {"last_accuracy", scores.last_accuracy},
-                     {"last_accuracy_interval", bounds_of(mean_accuracy(std::span(latest).first(domains_learnt())))},
-                     {"average_forgetting", or_null(scores.average_forgetting)},
-                     {"bwt", or_null(scores.backward_transfer)},
-                     {"forgetting", or_null(scores.forgetting)},
-                     {"forward_transfer", or_null(scores.forward_transfer)},
-                     {"average_incremental_accuracy", or_null(scores.average_incremental_accuracy)},
-                     {"balanced_accuracy_matrix", square(balanced_accuracy)},
-                     {"recall", recall},
-                     {"test_counts", test_counts},
-                     {"class_test_counts", class_test_counts},
-                     {"accuracy_intervals", intervals},
-                     {"unscored", reasons},
-                     {"parameters", parameters},
-                     {"device", device},
-                     {"seconds", seconds}};
+  Json json = {{"format", kResultsFormat},
+               {"version", HOLDFAST_VERSION},
+               {"method", method},
+               {"options", values},
+               {"domains", domains},
+               {"classes", classes},
+               {"lesson_of_domain", first_tasks()},
+               {"lessons", tasks},
+               {"domains_learnt", domains_learnt()},
+               {"accuracy_matrix", square(accuracy)}};
+  for (const auto& [name, value] : named_metrics()) json[name] = value;
+  json.update({{"last_accuracy_interval", bounds_of(mean_accuracy(std::span(latest).first(domains_learnt())))},
+               {"balanced_accuracy_matrix", square(balanced_accuracy)},
+               {"recall", recall},
+               {"test_counts", test_counts},
+               {"class_test_counts", class_test_counts},
+               {"accuracy_intervals", intervals},
+               {"unscored", reasons},
+               {"parameters", parameters},
+               {"device", device},
+               {"seconds", seconds}});
   return to_text(json, 2) + "\n";
 }
 

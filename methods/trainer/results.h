@@ -10,8 +10,7 @@ struct Results {
   std::string method;
   std::vector<std::pair<std::string, Option::Value>> options;
   std::vector<std::string> domains, classes;
-  Tasks tasks;
-  std::vector<int> task_of;                    // in which each domain is first learnt; it never falls
+  Tasks tasks;                                 // domains are numbered in the order in which these first have them
   AccuracyMatrix accuracy, balanced_accuracy;  // a row for each task learnt
   std::vector<Score> latest;                   // on each domain; empty where it was not measured
   std::vector<std::string> unscored;           // and there, why not
@@ -21,10 +20,17 @@ struct Results {
 
   int task_count() const { return static_cast<int>(tasks.size()); }
   int tasks_learnt() const { return static_cast<int>(accuracy.size()); }
-  int domains_learnt() const;
+  // How many domains the first `count` tasks have; they are the first ones.
+  int domains_learnt(int count) const;
+  int domains_learnt() const { return domains_learnt(tasks_learnt()); }
+  // In which a domain is first learnt, and the same for each.
+  int first_task_of(int domain) const;
+  std::vector<int> first_tasks() const;
   bool is_finished() const { return tasks_learnt() == task_count(); }
   std::string task_name(int task) const;
   Metrics metrics() const { return Metrics::of(accuracy, tasks, classes.size()); }
+  // Under their names in results.json; NaN if one was not measured.
+  std::map<std::string, double> named_metrics() const;
   // The options that have a value, as they would be typed.
   Settings settings() const;
 

@@ -54,6 +54,24 @@ Domain take_images(const Source& source, RowIndex& rows, const std::string& plac
   return domain;
 }
 
+// One domain with the test images of the parts, and nothing else of them. Its size and classes are those of `like`.
+Dataset copy_tests(std::span<const Dataset> parts, const Dataset& like) {
+  Dataset all{.size = like.size, .classes = like.classes, .domains = {{}}};
+  int64_t count = 0;
+  for (const Dataset& part : parts) count += std::ssize(part.domains[0].test);
+  if (count == 0) return all;
+  const auto pixels = allocate_host(count * all.size.bytes(), {"a domain's test images", "give fewer"});
+  for (const Dataset& part : parts) {
+    for (const int32_t row : part.domains[0].test) {
+      std::copy_n(part.image(row), all.size.bytes(), pixels.get() + all.rows() * all.size.bytes());
+      all.domains[0].test.push_back(static_cast<int32_t>(all.rows()));
+      all.labels.push_back(part.labels[row]);
+    }
+  }
+  all.pixels = pixels;
+  return all;
+}
+
 }  // namespace
 
 void Scenario::inherit(History of_first_weights, const DataRequest& request) {
@@ -197,7 +215,7 @@ void Scenario::reload(const std::string& source, const std::string& image_root) 
            listed.name, request.source);
     }
     at_hand[domain] = take_images(listed, rows, request.source);
-    listed.request = Source::of(*data, {}, request).request;
+    listed.move_to(request);
   }
   data->classes = history_.results.classes;  // a domain that was added beside them may have more
   set_loaded_data(std::move(*data), std::move(at_hand));
@@ -219,78 +237,61 @@ void Scenario::set_loaded_data(Dataset data, std::map<int, Domain> domains) {
   tasks_ = std::move(data);
 }
 
-Dataset Scenario::gather_tests(std::span<const Source> sources, std::span<const int32_t> at_hand) const {
-  std::vector<Dataset> parts;
-  for (const Source& source : sources) {
-    if (source.test_count() == 0) continue;
-    DataRequest request = history_.request_to_find(source.request, common_);
-    request.domains = {source.name};
-    std::optional<Dataset> data = try_to_load(load_, request);
-    if (!data) continue;
-    Sides listed;
-    for (const SeenImage& image : source.images) listed.add(image.id, image.side);
-    std::vector<int32_t> rows = rows_of(data->domains.at(0));
-    std::erase_if(rows, [&](int32_t row) {
-      return listed.of(data->ids[row]) != request.scored_side() || data->labels[row] >= std::ssize(tasks_.classes);
-    });
-    data->classes = tasks_.classes;
-    data->domains = {{.test = std::move(rows)}};
-    parts.push_back(std::move(*data));
-  }
-  if (!at_hand.empty()) {
-    parts.push_back({tasks_.size, {}, {{.test = {at_hand.begin(), at_hand.end()}}}, tasks_.labels, tasks_.pixels});
-  } else if (parts.size() == 1) {
-    return std::move(parts[0]);
-  }
+std::optional<Dataset> Scenario::load_tests(const Source& source) const {
+  DataRequest request = history_.request_to_find(source.request, common_);
+  request.domains = {source.name};
+  std::optional<Dataset> data = try_to_load(load_, request);
+  if (!data) return std::nullopt;
+  Sides listed;
+  for (const SeenImage& image : source.images) listed.add(image.id, image.side);
+  std::vector<int32_t> rows = rows_of(data->domains.at(0));
+  std::erase_if(rows, [&](int32_t row) {
+    return listed.of(data->ids[row]) != request.scored_side() || data->labels[row] >= std::ssize(tasks_.classes);
+  });
+  data->domains = {{.test = std::move(rows)}};
+  return data;
+}
 
-  Dataset all{.size = tasks_.size, .classes = tasks_.classes, .domains = {{}}};
-  int64_t count = 0;
-  for (const Dataset& part : parts) count += std::ssize(part.domains[0].test);
-  if (count == 0) return all;
-  const auto pixels = allocate_host(count * all.size.bytes(), {"a domain's test images", "give fewer"});
-  for (const Dataset& part : parts) {
-    for (const int32_t row : part.domains[0].test) {
-      std::copy_n(part.image(row), all.size.bytes(), pixels.get() + all.rows() * all.size.bytes());
-      all.domains[0].test.push_back(static_cast<int32_t>(all.rows()));
-      all.labels.push_back(part.labels[row]);
+Dataset Scenario::gather_tests(int domain) {
+  const Origin& origin = history_.origins[domain];
+  std::vector<Dataset> parts;
+  for (const Source& source : origin.sources) {
+    if (tests_.contains(domain) && &source == &origin.sources.back()) {
+      parts.push_back({tasks_.size, {}, {{.test = tests_.at(domain)}}, tasks_.labels, tasks_.pixels});
+    } else if (std::optional<Dataset> data = source.test_count() > 0 ? load_tests(source) : std::nullopt) {
+      parts.push_back(std::move(*data));
     }
   }
-  all.pixels = pixels;
+  Dataset all = copy_tests(parts, tasks_);
+
+  const std::string& name = history_.results.domains[domain];
+  const int64_t listed = origin.test_count();
+  std::string& reason = history_.results.unscored[domain] = {};
+  if (all.rows() == 0) {
+    reason = listed == 0 && !origin.lists_all_training ? kSplitIsLost
+             : listed == 0 && !origin.digests
+                 ? "it has no test images"
+                 : "its test images are gone or have changed; learn's --old-data gives some";
+    observer_.notice(fmt::format("{} is not scored: {}", name, reason));
+  } else if (all.rows() < listed) {
+    observer_.notice(fmt::format("{} is scored on {} of its {} test images; the others are gone or have changed", name,
+                                 all.rows(), listed));
+  }
   return all;
 }
 
 void Scenario::for_each_test(Learner& learner, const TestVisitor& visit) {
   for (int domain = 0; domain < std::ssize(history_.origins); ++domain) {
-    if (missing_.contains(domain)) continue;
-    const Origin& origin = history_.origins[domain];
-    const auto found = tests_.find(domain);
-    const auto at_hand = found != tests_.end() ? std::span(found->second) : std::span<int32_t>();
-    const auto elsewhere = std::span(origin.sources).first(origin.sources.size() - (found != tests_.end() ? 1 : 0));
-    int64_t listed = std::ssize(at_hand);
-    for (const Source& source : elsewhere) listed += source.test_count();
-
-    const std::string& name = history_.results.domains[domain];
-    std::string& reason = history_.results.unscored[domain] = {};
-    if (listed > 0 && listed == std::ssize(at_hand)) {
-      visit(domain, learner.context().images(), at_hand);
+    const int64_t listed = history_.origins[domain].test_count();
+    if (listed > 0 && tests_.contains(domain) && std::ssize(tests_.at(domain)) == listed) {
+      history_.results.unscored[domain].clear();
+      visit(domain, learner.context().images(), tests_.at(domain));
       continue;
     }
-    const Dataset data = gather_tests(elsewhere, at_hand);
-    const std::vector<int32_t>& rows = data.domains[0].test;
-    if (rows.empty()) {
-      reason = listed == 0 && !origin.lists_all_training ? kSplitIsLost
-               : listed == 0 && !origin.digests
-                   ? "it has no test images"
-                   : "its test images are gone or have changed; learn's --old-data gives some";
-      observer_.notice(fmt::format("{} is not scored: {}", name, reason));
-      missing_.insert(domain);
-      continue;
-    }
-    if (std::ssize(rows) < listed && incomplete_.insert(domain).second) {
-      observer_.notice(fmt::format("{} is scored on {} of its {} test images; the others are gone or have changed",
-                                   name, rows.size(), listed));
-    }
-    visit(domain, ImageStore(learner.context().device(), data, ImageStore::Placement::streamed), rows);
+    if (!gathered_.contains(domain)) gathered_.emplace(domain, gather_tests(domain));
+    const Dataset& data = gathered_.at(domain);
+    if (data.rows() == 0) continue;
+    visit(domain, ImageStore(learner.context().device(), data, ImageStore::Placement::streamed), data.domains[0].test);
   }
 }
 

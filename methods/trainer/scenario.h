@@ -1,8 +1,7 @@
-// A run's domains: those whose images are at hand, and earlier ones, whose test images are read when needed.
+// A run's domains: those whose images are at hand, and earlier ones, whose test images are read when first needed.
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "methods/trainer/history.h"
 #include "methods/trainer/learner.h"
@@ -40,8 +39,10 @@ class Scenario {
 
  private:
   void set_loaded_data(Dataset data, std::map<int, Domain> domains);
-  // One domain, whose test images are those of these sources that are still there, and then the rows at hand.
-  Dataset gather_tests(std::span<const Source> sources, std::span<const int32_t> at_hand) const;
+  // Copies those of the domain's test images that can still be had, and says so if that is not all.
+  Dataset gather_tests(int domain);
+  // Of a source's test images, those that are still there: the test side of the one domain.
+  std::optional<Dataset> load_tests(const Source& source) const;
 
   History history_;
   DataRequest common_;
@@ -49,7 +50,7 @@ class Scenario {
   LoadObserver observer_;
   Dataset tasks_;
   std::map<int, std::vector<int32_t>> tests_;  // of the domains at hand, from their last source
-  std::set<int> missing_, incomplete_;
+  std::map<int, Dataset> gathered_;            // for the domains that have test images elsewhere, or none
 };
 
 }  // namespace holdfast

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "tools/cli/console.h"
 
@@ -118,10 +119,8 @@ void print_change(const History& history, std::span<const Score> before) {
   }
   print_table(std::move(rows));
   // A domain that was learnt again counts too: what matters to its owner is whether it fell.
-  std::vector<int> earlier;
-  for (int domain = 0; domain < std::ssize(before); ++domain) {
-    if (results.task_of[domain] < history.first_latest_task) earlier.push_back(domain);
-  }
+  std::vector<int> earlier(results.domains_learnt(history.first_latest_task));
+  std::iota(earlier.begin(), earlier.end(), 0);
   if (const auto drop = Drop::of(earlier, then, now)) print_drop(results, "the new data", *drop);
 }
 

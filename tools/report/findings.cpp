@@ -21,11 +21,6 @@ Interval average(std::span<const Interval> seeds) {
   return {sum.value / count, sum.low / count, sum.high / count};
 }
 
-// How many domains have been learnt by the end of `task`; they are the first ones.
-size_t domains_by(const Results& results, int task) {
-  return std::upper_bound(results.task_of.begin(), results.task_of.end(), task) - results.task_of.begin();
-}
-
 std::span<const Score> learnt_scores(const Results& results) {
   return std::span(results.latest).first(results.domains_learnt());
 }
@@ -35,7 +30,7 @@ Interval measured(const Results& results, int task, int domain) {
   const double accuracy = results.accuracy[task][domain];
   const int last = last_task_of(results, domain);
   const int64_t images = results.latest[domain].total();
-  const bool is_known = images > 0 && (task >= last || last == results.task_of[domain]);
+  const bool is_known = images > 0 && (task >= last || last == results.first_task_of(domain));
   return is_known ? Interval::of(accuracy, images) : Interval{accuracy};
 }
 
@@ -62,10 +57,11 @@ std::vector<size_t> contenders(std::span<const Interval> scores) {
 }
 
 int last_task_of(const Results& results, int domain) {
-  for (int task = results.tasks_learnt() - 1; task > results.task_of[domain]; --task) {
+  const int first = results.first_task_of(domain);
+  for (int task = results.tasks_learnt() - 1; task > first; --task) {
     if (std::ranges::count(results.tasks[task], domain) > 0) return task;
   }
-  return results.task_of[domain];
+  return first;
 }
 
 Findings::Findings(std::vector<const Results*> seeds) : seeds_(std::move(seeds)) {}
@@ -109,7 +105,7 @@ std::vector<Findings::TaskDrop> Findings::drops() const {
   std::vector<TaskDrop> found;
   std::vector<Interval> before;
   for (int task = 0; task < results().tasks_learnt(); ++task) {
-    std::vector<Interval> after(domains_by(results(), task));
+    std::vector<Interval> after(results().domains_learnt(task + 1));
     for (int domain = 0; domain < std::ssize(after); ++domain) after[domain] = average(of_each_seed(task, domain));
     if (const auto drop = Drop::of(earlier_domains(results().tasks, task), before, after)) {
       const bool mean_held = Interval::mean(after).value >= Interval::mean(before).value;

@@ -68,7 +68,7 @@ Json group_data(const Group& group, ImageNumbers* images) {
                {"options", group.options},
                {"domains", results.domains},
                {"classes", results.classes},
-               {"lesson_of_domain", results.task_of},
+               {"lesson_of_domain", results.first_tasks()},
                {"domains_of_lesson", results.tasks},
                {"lessons_learnt", results.tasks_learnt()},
                {"parameters", results.parameters},
@@ -79,7 +79,7 @@ Json group_data(const Group& group, ImageNumbers* images) {
                {"terms", Json::array()},
                {"examples", Json::array()}};
   for (int task = 0; task < results.task_count(); ++task) {
-    const auto is_new = [&](int domain) { return results.task_of[domain] == task; };
+    const auto is_new = [&](int domain) { return results.first_task_of(domain) == task; };
     data["lessons"].push_back(results.task_name(task) +
                               (std::ranges::any_of(results.tasks[task], is_new) ? "" : " again"));
   }

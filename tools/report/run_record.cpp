@@ -1,7 +1,6 @@
 #include "tools/report/run_record.h"
 
 #include "methods/analysis/files.h"
-#include "methods/analysis/named_metrics.h"
 #include "methods/trainer/storage/run_files.h"
 #include "tools/report/stored_results.h"
 #include "tools/report/table.h"
@@ -17,7 +16,7 @@ Measure& add_measure(RunRecord& run, const std::string& name, Kind kind, const s
 
 void add_scores(RunRecord& run) {
   const Results& results = run.results;
-  for (const auto& [name, value] : named_metrics(results)) add_measure(run, name, Kind::score).add({}, value);
+  for (const auto& [name, value] : results.named_metrics()) add_measure(run, name, Kind::score).add({}, value);
   add_measure(run, "seconds", Kind::score).add({}, results.seconds);
 
   Measure& accuracy = add_measure(run, "accuracy", Kind::score, {"lesson", "domain"});
@@ -38,7 +37,8 @@ void add_scores(RunRecord& run) {
       fall.add({1.0 * task, 1.0 * domain}, results.accuracy[task - 1][domain] - now);
       if (task + 1 < results.tasks_learnt()) continue;
       double peak = NAN;
-      for (int row = results.task_of[domain]; row < task; ++row) peak = std::fmax(peak, results.accuracy[row][domain]);
+      for (int row = results.first_task_of(domain); row < task; ++row)
+        peak = std::fmax(peak, results.accuracy[row][domain]);
       lost.add({1.0 * domain}, peak - now);
     }
   }

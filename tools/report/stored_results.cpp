@@ -89,7 +89,7 @@ std::optional<Results> results_in(const Json& json) {
   for (int task = 0; task < results.task_count(); ++task) {
     // `domains_learnt` does not count a task that only repeats domains, but its scores show that it is done.
     const auto is_null = [](const Json& cell) { return cell.is_null(); };
-    if (task > results.task_of[learnt - 1] &&
+    if (task > results.first_task_of(static_cast<int>(learnt) - 1) &&
         (!json.contains("lessons") || std::all_of(matrix.at(task).begin(), matrix.at(task).end(), is_null)))
       break;
     results.accuracy.push_back(numbers_in(matrix.at(task), names.size()));

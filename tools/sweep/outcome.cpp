@@ -2,7 +2,6 @@
 
 #include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"
-#include "methods/analysis/named_metrics.h"
 #include "methods/trainer/storage/checkpoint.h"
 #include "methods/trainer/storage/json.h"
 #include "tools/report/findings.h"
@@ -26,7 +25,7 @@ void record(const fs::path& folder, const Json& outcome) {
 }
 
 Outcome::Scores scores_of(const Results& results) {
-  Outcome::Scores scores = named_metrics(results);
+  Outcome::Scores scores = results.named_metrics();
   const report::Findings findings({&results});
   const Interval accuracy = findings.last_accuracy();
   scores.insert({{Outcome::kLow, accuracy.low}, {Outcome::kHigh, accuracy.high}});

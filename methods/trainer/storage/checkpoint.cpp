@@ -72,7 +72,8 @@ class Fields {
   static void list(Fields fields, Score& score) { fields("pictures", score.images)("right", score.right); }
   static void list(Fields fields, Results& results) {
     fields("method", results.method)("options", results.options);
-    fields("domains", results.domains)("classes", results.classes)("lesson_of_domain", results.task_of);
+    std::vector<int> first_tasks = results.first_tasks();  // the format has them, though they follow from the tasks
+    fields("domains", results.domains)("classes", results.classes)("lesson_of_domain", first_tasks);
     fields("lessons", results.tasks)("unscored", results.unscored);
     fields("accuracy", results.accuracy)("balanced_accuracy", results.balanced_accuracy)("latest", results.latest);
     fields("parameters", results.parameters)("device", results.device)("seconds", results.seconds);
@@ -182,17 +183,17 @@ class ImageTables {
 bool is_consistent(const History& history) {
   const Results& results = history.results;
   const size_t domains = results.domains.size();
-  std::vector<int> first_tasks;
+  int next_domain = 0;
   bool fits = true;
-  for (int task = 0; task < results.task_count(); ++task) {
-    fits &= !results.tasks[task].empty();
-    for (const int domain : results.tasks[task]) {
-      fits &= domain >= 0 && domain <= std::ssize(first_tasks);
-      if (domain == std::ssize(first_tasks)) first_tasks.push_back(task);
+  for (const std::vector<int>& task : results.tasks) {
+    fits &= !task.empty();
+    for (const int domain : task) {
+      fits &= domain >= 0 && domain <= next_domain;
+      if (domain == next_domain) ++next_domain;
     }
   }
-  fits = fits && first_tasks == results.task_of && results.task_of.size() == domains &&
-         history.origins.size() == domains && results.latest.size() == domains && results.unscored.size() == domains &&
+  fits = fits && next_domain == std::ssize(results.domains) && history.origins.size() == domains &&
+         results.latest.size() == domains && results.unscored.size() == domains &&
          results.balanced_accuracy.size() == results.accuracy.size() && history.first_latest_task >= 0 &&
          history.first_latest_task < results.task_count() && results.tasks_learnt() <= results.task_count() &&
          !results.classes.empty();
