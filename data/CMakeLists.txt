@@ -5,7 +5,8 @@ holdfast_library(batches SOURCES loader/image_pipeline.cpp loader/image_store.cp
 # The host side of data sets. Debian packages: libstb-dev, libdeflate-dev, libexif-dev, libutf8proc-dev, libxxhash-dev,
 # zlib1g-dev; optional: libjpeg-dev, libwebp-dev, libtiff-dev, libmatio-dev.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-set(without_files scenario/digest.cpp datasets/downloads.cpp scenario/holdout.cpp codecs/pixels.cpp codecs/resize.cpp)
+set(without_files scenario/digest.cpp datasets/downloads.cpp scenario/holdout.cpp scenario/tasks.cpp
+                  codecs/pixels.cpp codecs/resize.cpp)
 if(HOLDFAST_MINIMAL)
   holdfast_library(data SOURCES ${without_files} USES holdfast_host)
   target_include_directories(holdfast_data SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

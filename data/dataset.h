@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/base/portable.h"
+
 namespace holdfast {
 
 struct ImageSize {
@@ -35,6 +37,10 @@ struct Domain {
   bool is_held_back = false;         // the files did not set its test images apart
   std::vector<int32_t> set_aside;    // those held back, where `test` holds validation images instead
   bool has_copies = false;           // of its own images, or of an earlier domain's
+
+  // Both are empty unless it is a task of class-incremental learning; see scenario/tasks.h.
+  Range classes;
+  std::vector<std::string> drawn_from;  // the domains of its images
 };
 
 inline std::vector<int32_t> rows_of(const Domain& domain) {

@@ -37,6 +37,7 @@ struct DataRequest {
   double test_fraction = 0.2;        // held back from a domain that has no test split
   double validation = 0;             // if not 0, this fraction of the training images replaces the test split
   HoldBack hold_back = HoldBack::random;
+  int tasks = 0;              // for split_into_tasks(), which is the caller's to apply; 0 keeps the domains
   bool skip_damaged = false;  // name the images that cannot be read, and go on without them
   bool cache = true;          // keep the decoded images in cache_folder()
 

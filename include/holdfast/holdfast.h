@@ -116,6 +116,8 @@ typedef struct holdfast_summary {
   int32_t class_count;
   const char* const* classes;
   int32_t is_finished;  // 0 if it was loaded from a run that stopped within a domain
+  // With the option tasks, the domains above are the tasks, and this is `accuracy` with the task known. Else NULL.
+  const double* task_accuracy;
 } holdfast_summary;
 
 // Both are called on the thread that is learning. The first comes between batches, and cancels by returning non-zero.

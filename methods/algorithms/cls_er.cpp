@@ -49,7 +49,7 @@ class ClsEr final : public Method {
       const Tensor stable = forward(stable_.network(), x_old)[0].z1;
       const Tensor plastic = forward(plastic_.network(), x_old)[0].z1;
       const Tensor stable_is_surer = is_positive(pick(log_softmax(stable) - log_softmax(plastic), old.labels));
-      const Target u = context_.teacher_target(plastic + stable_is_surer * (stable - plastic));
+      const Target u = context_.average_target(plastic + stable_is_surer * (stable - plastic));
       loss.add("consistency", options_.lambda, logit_mse(now.z1, u));
     }
     update(gradient(loss, net_.parameters(step)));

@@ -67,7 +67,7 @@ class Duca final : public Method {
     add_terms(z.z1, w.z1, batch.labels);
     if (old.size() > 0) {
       add_terms(z_old.z1, w_old.z1, old.labels);
-      const Target averaged = context_.teacher_target(forward(average_.network(), x_old)[0].z1);
+      const Target averaged = context_.average_target(forward(average_.network(), x_old)[0].z1);
       loss.add("consistency", options_.lambda, logit_mse(z_old.z1, averaged));
       loss.add("shape_consistency", options_.gamma, logit_mse(w_old.z1, averaged));
     }

@@ -69,7 +69,7 @@ void Context::augment_into(std::span<Tensor> images, const ImagePipeline& pipeli
 }
 
 std::vector<int32_t> Context::shuffled_rows() {
-  std::vector<int32_t> rows = data_.domains[position_.task].train;
+  std::vector<int32_t> rows = task().train;
   random("shuffle").shuffle(std::span(rows));
   return rows;
 }

@@ -50,6 +50,10 @@ class Context {
   const ImagePipeline& pipeline() const { return pipeline_; }
   const Position& position() const { return position_; }
   void move_to(const Position& position);
+  // The one being learnt or, between two, the last.
+  const Domain& task() const { return data_.domains[position_.task]; }
+  // The classes that the tasks so far have brought are the first so many. Without --tasks, that is all of them.
+  int64_t known_classes() const { return task().classes.empty() ? std::ssize(data_.classes) : task().classes.end; }
   // Begins one of the steps that Method::end_task() takes, with random numbers of its own.
   Step& begin_closing_step();
 
@@ -60,8 +64,13 @@ class Context {
   void visit_state(State& state);
 
   int outputs() const { return model_config_.architecture.outputs; }
-  // A teacher's logits. It knows only the classes that there were at the last task's end.
+  // The logits of a network that is kept from the last task's end. It knows only the classes learnt by then.
   Target teacher_target(const Tensor& z) const {
+    const int64_t known = task().classes.empty() ? teacher_outputs_ : task().classes.begin;
+    return {z, [known](int64_t /*row*/) { return known; }};
+  }
+  // Those of an average, which keeps up with the network. It lacks only outputs that were added for this task.
+  Target average_target(const Tensor& z) const {
     return {z, [this](int64_t /*row*/) { return teacher_outputs_; }};
   }
   void update_teacher_outputs() { teacher_outputs_ = outputs(); }

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <sstream>
 
+#include "data/limits.h"
+
 namespace holdfast {
 
 std::optional<ImageSize> parse_image_size(std::string_view text) {
@@ -58,6 +60,11 @@ void declare_data_options(OptionList& list, DataRequest& request) {
   declare_image_size(list, request.image_size)
       .by_default("their common size, at most 64, or 224 with the imagenet stem")
       .scoped({.applies_in_memory = true});
+  list.add("tasks", request.tasks, "class-incremental: deal the classes of all domains, in order, into this many tasks")
+      .at_least(0)
+      .at_most(limits::kDomains)
+      .by_default("0: the domains are the tasks")
+      .scoped({.changes = Changes::between_tasks, .describes_data = true, .applies_in_memory = true});
   list.add("test-fraction", request.test_fraction, "held back from a domain that has no test split")
       .above(0)
       .below(1)

@@ -1,14 +1,15 @@
 #include "methods/trainer/evaluate.h"
 
+#include "data/scenario/tasks.h"
 #include "kernels/base/error.h"
-#include "methods/trainer/inference.h"
 #include "methods/trainer/storage/checkpoint.h"
 #include "methods/trainer/storage/format_1.h"
 
 namespace holdfast {
 namespace {
 
-Score score(const Predictor& predictor, size_t ranked_outputs, const Dataset& data, std::span<const int32_t> rows) {
+Score score(const Predictor& predictor, size_t ranked_outputs, const Dataset& data, std::span<const int32_t> rows,
+            Range task) {
   constexpr int64_t kBytesAtOnce = 32 << 20;
   const size_t most_rows = ceil_div(kBytesAtOnce, data.size.bytes()), outputs = predictor.outputs();
   Score score = Score::of_none(predictor.info().classes.size());
@@ -22,10 +23,18 @@ Score score(const Predictor& predictor, size_t ranked_outputs, const Dataset& da
     logits.resize(some.size() * outputs);
     predictor.logits(pixels.data(), std::ssize(some), logits);
     for (size_t i = 0; i < some.size(); ++i) {
-      score.count(data.labels[some[i]], argmax(std::span(logits).subspan(i * outputs, ranked_outputs)));
+      score.count(data.labels[some[i]], std::span(logits).subspan(i * outputs, ranked_outputs), task);
     }
   }
   return score;
+}
+
+// Into the tasks that the model has learnt. The last also gets the images of other classes, so that they are counted.
+void split_as_learnt(Dataset& data, std::vector<Range> tasks, int64_t model_classes) {
+  std::erase_if(tasks, [&](Range task) { return task.end > model_classes; });
+  if (tasks.empty()) return;
+  tasks.back().end = std::ssize(data.classes);
+  split_into_tasks(data, std::move(tasks), 0);
 }
 
 }  // namespace
@@ -35,12 +44,14 @@ std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesyst
   request.classes = predictor.info().classes;
   request.image_size = predictor.info().size;
   request.use = DataUse::scoring;
-  const Dataset data = load_dataset(request, observer);
+  Dataset data = load_dataset(request, observer);
 
   std::optional<History> history = history_of_model(run, observer.notice);
   if (history && std::any_of(data.domains.begin(), data.domains.end(), std::mem_fn(&Domain::is_held_back))) {
     list_images(*history, load_dataset, request, {&request, 1});
   }
+  const Range known_classes{0, std::ssize(request.classes)};
+  if (history) split_as_learnt(data, history->results.task_classes, known_classes.end);
   const Sides sides = history ? history->sides() : Sides();
   const std::vector<Match> matches = history ? history->match(data) : std::vector<Match>(data.domains.size());
 
@@ -49,10 +60,11 @@ std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesyst
   bool knows_a_class = false;
   for (const Domain& domain : data.domains) {
     const std::optional<int> known = matches[evaluations.size()].domain;
-    Evaluation& evaluation = evaluations.emplace_back(Evaluation{domain.name});
+    Evaluation& evaluation =
+        evaluations.emplace_back(Evaluation{.domain = domain.name, .task = domain.classes.intersect(known_classes)});
     std::vector<int32_t> rows;
     for (const int32_t row : rows_of(domain)) {
-      if (data.labels[row] >= std::ssize(request.classes)) {
+      if (data.labels[row] >= known_classes.end) {
         ++evaluation.of_unknown_classes[data.classes[data.labels[row]]];
       } else if (sides.of(data.ids[row]) == Split::train) {
         ++evaluation.trained_on;
@@ -73,7 +85,8 @@ std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesyst
                       "images are scored",
                       domain.name));
     }
-    evaluation.score = score(predictor, ranks_all ? predictor.outputs() : request.classes.size(), data, rows);
+    evaluation.score =
+        score(predictor, ranks_all ? predictor.outputs() : request.classes.size(), data, rows, evaluation.task);
   }
   if (!knows_a_class) {
     fail(ErrorKind::data, "{} has no image of the model's classes, which are {}; it has {}", request.source,

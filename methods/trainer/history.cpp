@@ -64,7 +64,7 @@ std::optional<Dataset> try_to_load(const Loader& load, const DataRequest& reques
 }
 
 Source Source::of(const Dataset& data, const Domain& domain, const DataRequest& request) {
-  Source source{.name = domain.name};
+  Source source{{.domains = domain.drawn_from}, domain.name};
   source.move_to(request);
   const auto list = [&](const std::vector<int32_t>& rows, Split side) {
     for (const int32_t row : rows) source.images.push_back({data.ids[row], data.labels[row], side});
@@ -119,6 +119,16 @@ std::vector<int> History::latest_domains() const {
   return domains;
 }
 
+std::vector<std::string> History::latest_data_domains() const {
+  std::vector<std::string> names;
+  for (const int domain : latest_domains()) {
+    for (const std::string& name : origins[domain].last_source().domains()) {
+      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    }
+  }
+  return names;
+}
+
 Sides History::sides() const {
   Sides sides;
   for (const SeenImage& image : inherited) sides.add(image.id, image.side);
@@ -158,7 +168,7 @@ std::vector<Match> History::match(const Dataset& data, bool by_name_only) const 
                                (!sources.empty() && is_same_name(sources.back().name, domain.name));
       const int64_t shared = trained[known] + tested[known];
       const int64_t smaller = std::min(owners.size_of(known), std::ssize(domain.train) + std::ssize(domain.test));
-      const bool shares_most = !by_name_only && 2 * shared > smaller;
+      const bool shares_most = !by_name_only && !results.is_class_incremental() && 2 * shared > smaller;
       if (!shares_most && !is_namesake) continue;
       candidates.push_back({shares_most, is_namesake, shared, trained[known], matches.size(), known});
     }

@@ -23,12 +23,14 @@ struct SeenImage {
 
 // Some of a domain's images, and enough to load them again.
 struct Source {
-  DataRequest request;  // with absolute paths
+  DataRequest request;  // with absolute paths; it names domains only for a task that is drawn from them
   std::string name;     // the domain's, there
   std::vector<SeenImage> images;
   bool is_scored = true;  // until other test images take their place
 
   static Source of(const Dataset& data, const Domain& domain, const DataRequest& request);
+  // Those of the data that have its images.
+  std::vector<std::string> domains() const { return request.domains.empty() ? std::vector{name} : request.domains; }
   // Its images are there from now on.
   void move_to(const DataRequest& place);
   int64_t test_count() const;
@@ -45,6 +47,7 @@ struct Origin {
   std::optional<DomainDigests> digests;
   bool lists_all_training = true;  // if not, an image that is not listed may have been trained on
 
+  const Source& last_source() const { return digests ? digests->source : sources.back(); }
   // Takes its images out of the earlier sources.
   void add(Source source);
   int64_t test_count() const;
@@ -64,6 +67,8 @@ struct History {
   int first_latest_task = 0;         // the tasks from this one on came from one --data
 
   std::vector<int> latest_domains() const;
+  // The domains of the data that those came from, as it names them.
+  std::vector<std::string> latest_data_domains() const;
   Sides sides() const;
   // For scoring on whatever is left at `place` of images that the run has seen. `common` is as for a Scenario.
   DataRequest request_to_find(DataRequest place, const DataRequest& common) const;

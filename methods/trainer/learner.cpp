@@ -123,11 +123,12 @@ void Learner::load(const TensorFile& file) {
 
 Inference Learner::inference(const ImageStore& images) const {
   // With --head keep, CLUE's authors let an output that names no class win.
-  const size_t ranked = variant_ == Variant::tuned ? images.data().classes.size() : context_.outputs();
+  const bool ranks_all = variant_ != Variant::tuned && context_.task().classes.empty();
+  const size_t ranked = ranks_all ? context_.outputs() : context_.known_classes();
   return {context_.executor(), method_->evaluated(), context_.pipeline(), images, ranked};
 }
 
-Score Learner::score(const ImageStore& images, std::span<const int32_t> rows) const {
+Score Learner::score(const ImageStore& images, std::span<const int32_t> rows, Range task) const {
   const Dataset& data = images.data();
   const int64_t batch_rows = Inference::batch_rows(context_.device().info(), method_->evaluated().graph(), data.size);
   Score score = Score::of_none(data.classes.size());
@@ -136,7 +137,7 @@ Score Learner::score(const ImageStore& images, std::span<const int32_t> rows) co
       fail(ErrorKind::diverged, "training diverged by step {}: the network's outputs are no longer finite; lower --lr",
            position().steps - 1);
     }
-    score.count(data.labels[rows[i]], argmax(logits));
+    score.count(data.labels[rows[i]], logits, task);
   });
   return score;
 }

@@ -63,7 +63,8 @@ class Learner {
   Inference inference() const { return inference(context_.images()); }
   Inference inference(const ImageStore& images) const;
   Score score(std::span<const int32_t> rows) const { return score(context_.images(), rows); }
-  Score score(const ImageStore& images, std::span<const int32_t> rows) const;
+  // `task` has the classes of the images' task, if that is known.
+  Score score(const ImageStore& images, std::span<const int32_t> rows, Range task = {}) const;
 
  private:
   struct Pending {

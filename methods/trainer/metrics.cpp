@@ -49,14 +49,20 @@ bool Interval::is_clearly_above(const Interval& other) const {
   return value - other.value > std::hypot(value - low, other.high - other.value);
 }
 
-void Score::count(int label, int predicted) {
+void Score::count(int label, std::span<const float> logits, Range task) {
+  const auto wins_among = [&](Range classes) {
+    return std::max_element(logits.begin() + classes.begin, logits.begin() + classes.end) - logits.begin() == label;
+  };
   ++images[label];
-  right[label] += predicted == label ? 1 : 0;
+  right[label] += wins_among({0, std::ssize(logits)}) ? 1 : 0;
+  right_in_task += !task.empty() && wins_among(task) ? 1 : 0;
 }
 
 int64_t Score::total() const { return std::reduce(images.begin(), images.end()); }
 
 double Score::accuracy() const { return std::reduce(right.begin(), right.end(), 0.0) / static_cast<double>(total()); }
+
+double Score::task_accuracy() const { return static_cast<double>(right_in_task) / static_cast<double>(total()); }
 
 std::optional<double> Score::recall(size_t label) const {
   if (label >= images.size() || images[label] == 0) return std::nullopt;
@@ -122,17 +128,16 @@ std::optional<Drop> Drop::of(std::span<const int> earlier, std::span<const Inter
   return Drop{Interval::mean(all_before), Interval::mean(all_after), *worst, before[*worst], after[*worst]};
 }
 
-std::string Drop::describe(std::string_view learnt, std::span<const std::string> domains) const {
+std::string Drop::describe(std::string_view learnt, std::span<const std::string> domains, std::string_view noun) const {
   const auto from_to = [](const Interval& first, const Interval& second) {
     return fmt::format("from {:.1f}% to {:.1f}%", 100 * first.value, 100 * second.value);
   };
   const std::string furthest = domains[worst] + " " + from_to(worst_before, worst_after);
   const bool mean_adds_to_that =
       after.value < before.value && (before.value != worst_before.value || after.value != worst_after.value);
-  return fmt::format(
-      "Learning {} lowered the earlier {}{}.", learnt,
-      mean_adds_to_that ? fmt::format("domains {}, and {}", from_to(before, after), furthest) : "domain " + furthest,
-      is_clear() ? "" : ", which may be noise");
+  return fmt::format("Learning {} lowered the earlier {}{} {}{}.", learnt, noun,
+                     mean_adds_to_that ? fmt::format("s {}, and", from_to(before, after)) : "", furthest,
+                     is_clear() ? "" : ", which may be noise");
 }
 
 std::vector<int> earlier_domains(const Tasks& tasks, int task) {

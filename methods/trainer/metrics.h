@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/base/portable.h"
+
 namespace holdfast {
 
 // An accuracy and its 95% confidence interval, which covers the choice of test images but not that of the seed.
@@ -25,12 +27,15 @@ struct Interval {
 // Per class: how many test images it has, and how many of those the network gets right.
 struct Score {
   std::vector<int64_t> images, right;
+  int64_t right_in_task = 0;  // of all images, when only the classes of their task compete
 
   static Score of_none(size_t classes) { return {std::vector<int64_t>(classes), std::vector<int64_t>(classes)}; }
-  void count(int label, int predicted);
+  // `task` has the classes of the image's task, if that is known.
+  void count(int label, std::span<const float> logits, Range task = {});
 
   int64_t total() const;
   double accuracy() const;                           // NaN with no images
+  double task_accuracy() const;                      // the same, with the task known
   std::optional<double> recall(size_t label) const;  // none for a class with no images
   double balanced_accuracy() const;                  // the mean recall
   Interval interval() const { return Interval::of(accuracy(), total()); }
@@ -54,8 +59,8 @@ struct Drop {
   static std::optional<Drop> of(std::span<const int> earlier, std::span<const Interval> before,
                                 std::span<const Interval> after);
   bool is_clear() const { return before.is_clearly_above(after) || worst_before.is_clearly_above(worst_after); }
-  // "Learning night lowered the earlier domain day from 80.0% to 61.5%."
-  std::string describe(std::string_view learnt, std::span<const std::string> domains) const;
+  // "Learning night lowered the earlier domain day from 80.0% to 61.5%", where `noun` is "domain".
+  std::string describe(std::string_view learnt, std::span<const std::string> domains, std::string_view noun) const;
 };
 
 // [i][j] is the accuracy on domain j after task i, or NaN if it was not measured.

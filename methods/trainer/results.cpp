@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/base/error.h"
 #include "methods/trainer/storage/json.h"
 
 namespace holdfast {
@@ -35,7 +36,7 @@ std::string Results::task_name(int task) const {
   const std::vector<int>& members = tasks[task];
   const std::string& first = domains[members.front()];
   if (members.size() == 1) return first;
-  if (members.size() == domains.size()) return "all domains";
+  if (members.size() == domains.size()) return fmt::format("all {}s", noun());
   const auto is_gap = [](int domain, int next) { return next != domain + 1; };
   return std::adjacent_find(members.begin(), members.end(), is_gap) == members.end()
              ? fmt::format("{} to {}", first, domains[members.back()])
@@ -44,12 +45,15 @@ std::string Results::task_name(int task) const {
 
 std::map<std::string, double> Results::named_metrics() const {
   const Metrics scores = metrics();
-  return {{"last_accuracy", scores.last_accuracy},
-          {"average_forgetting", scores.average_forgetting.value_or(NAN)},
-          {"bwt", scores.backward_transfer.value_or(NAN)},
-          {"forgetting", scores.forgetting.value_or(NAN)},
-          {"forward_transfer", scores.forward_transfer.value_or(NAN)},
-          {"average_incremental_accuracy", scores.average_incremental_accuracy.value_or(NAN)}};
+  std::map<std::string, double> named{
+      {"last_accuracy", scores.last_accuracy},
+      {"average_forgetting", scores.average_forgetting.value_or(NAN)},
+      {"bwt", scores.backward_transfer.value_or(NAN)},
+      {"forgetting", scores.forgetting.value_or(NAN)},
+      {"forward_transfer", scores.forward_transfer.value_or(NAN)},
+      {"average_incremental_accuracy", scores.average_incremental_accuracy.value_or(NAN)}};
+  if (is_class_incremental()) named["last_task_accuracy"] = last_task_accuracy();
+  return named;
 }
 
 Settings Results::settings() const {
@@ -61,12 +65,20 @@ Settings Results::settings() const {
   return typed;
 }
 
-void Results::add_domain(const std::string& name, int task) {
+void Results::require_same_scenario(int more_tasks) const {
+  if (is_class_incremental() == (more_tasks > 0)) return;
+  fail(ErrorKind::usage,
+       "the run was trained {} --tasks, and goes on so; `train --init` starts a new run from its weights",
+       is_class_incremental() ? "with" : "without");
+}
+
+void Results::add_domain(const std::string& name, int task, Range its_classes) {
   add_to_task(static_cast<int>(domains.size()), task);
   domains.push_back(name);
+  if (!its_classes.empty()) task_classes.push_back(its_classes);
   latest.emplace_back();
   unscored.emplace_back();
-  for (AccuracyMatrix* matrix : {&accuracy, &balanced_accuracy}) {
+  for (AccuracyMatrix* matrix : {&accuracy, &balanced_accuracy, &task_accuracy}) {
     for (std::vector<double>& row : *matrix) row.push_back(NAN);
   }
 }
@@ -78,12 +90,12 @@ void Results::add_to_task(int domain, int task) {
 
 void Results::add_row(std::vector<Score> scores) {
   latest = std::move(scores);
-  accuracy.emplace_back();
-  balanced_accuracy.emplace_back();
-  for (const Score& score : latest) {
-    accuracy.back().push_back(score.accuracy());
-    balanced_accuracy.back().push_back(score.balanced_accuracy());
-  }
+  const auto append = [&](AccuracyMatrix& matrix, double (Score::*measure)() const) {
+    std::ranges::transform(latest, std::back_inserter(matrix.emplace_back()), measure);
+  };
+  append(accuracy, &Score::accuracy);
+  append(balanced_accuracy, &Score::balanced_accuracy);
+  if (is_class_incremental()) append(task_accuracy, &Score::task_accuracy);
 }
 
 std::string Results::to_json() const {
@@ -112,6 +124,8 @@ std::string Results::to_json() const {
                {"lessons", tasks},
                {"domains_learnt", domains_learnt()},
                {"accuracy_matrix", square(accuracy)}};
+  if (is_class_incremental())
+    json.update({{"task_classes", labels_in(task_classes)}, {"task_accuracy_matrix", square(task_accuracy)}});
   for (const auto& [name, value] : named_metrics()) json[name] = value;
   json.update({{"last_accuracy_interval", bounds_of(mean_accuracy(std::span(latest).first(domains_learnt())))},
                {"balanced_accuracy_matrix", square(balanced_accuracy)},

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "data/scenario/tasks.h"
 #include "kernels/backend/host/host_memory.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/storage/format_1.h"
@@ -91,7 +92,8 @@ void Scenario::take_tests_from(const DataRequest& request) {
   list_images(history_, load_, common_, {&request, 1});
   DataRequest scoring = history_.request_to_find(request, common_);
   scoring.skip_damaged = request.skip_damaged;
-  const Dataset data = load_(scoring, {.progress = observer_.progress});
+  Dataset data = load_(scoring, {.progress = observer_.progress});
+  if (history_.results.is_class_incremental()) split_into_tasks(data, history_.results.task_classes, 0);
   const std::vector<std::string>& names = history_.results.domains;
   std::vector<Match> matches = history_.match(data);
   if (matches.size() == 1 && names.size() == 1) matches[0].domain = 0;
@@ -104,7 +106,7 @@ void Scenario::take_tests_from(const DataRequest& request) {
   for (size_t i = 0; i < matches.size(); ++i) {
     if (!matches[i].domain) continue;
     const Domain& domain = data.domains[i];
-    Domain same{domain.name}, others{domain.name};
+    Domain same{.name = domain.name, .drawn_from = domain.drawn_from}, others = same;
     for (const int32_t row : rows_of(domain)) {
       if (data.labels[row] >= std::ssize(history_.results.classes)) continue;
       const std::optional<Split> side = sides.of(data.ids[row]);
@@ -125,6 +127,19 @@ void Scenario::take_tests_from(const DataRequest& request) {
   }
 }
 
+// The earlier tasks are never learnt again, so they keep only their test images.
+void Scenario::split_by_class(Dataset& data, int count, const Sides& sides) const {
+  const std::vector<Range>& earlier = history_.results.task_classes;
+  split_into_tasks(data, earlier, count);
+  for (Domain& task : std::span(data.domains).first(data.domains.size() - count)) {
+    std::erase_if(task.train, [&](int32_t row) { return sides.of(data.ids[row]).has_value(); });
+    if (task.train.empty()) continue;
+    observer_.notice(fmt::format("not training on {} new images of {}: a run with --tasks learns only new classes",
+                                 task.train.size(), describe_task(task, data.classes)));
+    task.train.clear();
+  }
+}
+
 void Scenario::add(const DataRequest& given, bool together) {
   list_images(history_, load_, common_, {&given, 1});
   Results& results = history_.results;
@@ -134,9 +149,10 @@ void Scenario::add(const DataRequest& given, bool together) {
   request.sides = &sides;
   request.extends_run = !results.domains.empty();
   Dataset data = load_(request, observer_);
+  if (request.tasks > 0) split_by_class(data, request.tasks, sides);
 
   const std::vector<Match> matches = history_.match(data, /*by_name_only=*/request.source == kInMemory);
-  const bool is_named = !request.domains.empty();
+  const bool is_named = !request.domains.empty() && request.tasks == 0;
   const int first_task = history_.first_latest_task = results.task_count();
   std::map<int, Domain> at_hand;
   for (size_t i = 0; i < matches.size(); ++i) {
@@ -155,7 +171,7 @@ void Scenario::add(const DataRequest& given, bool together) {
            domain.name);
     }
     if (is_new) {
-      results.add_domain(unique_among(results.domains, domain.name), task);
+      results.add_domain(unique_among(results.domains, domain.name), task, domain.classes);
     } else {
       const std::string& name = results.domains[index];
       if (!is_namesake) observer_.notice(fmt::format("{} is the run's {}, by its images", domain.name, name));
@@ -185,15 +201,11 @@ void Scenario::add(const DataRequest& given, bool together) {
 
 void Scenario::reload(const std::string& source, const std::string& image_root) {
   const std::vector<int> latest = history_.latest_domains();
-  const auto last_source = [&](int domain) -> Source& {
-    Origin& origin = history_.origins[domain];
-    return origin.digests ? origin.digests->source : origin.sources.back();
-  };
-  DataRequest request = history_.request_to_find(last_source(latest[0]).request, common_);
+  DataRequest request = history_.request_to_find(history_.origins[latest[0]].last_source().request, common_);
   request.use = DataUse::as_listed;
   if (!source.empty()) request.source = source;
   if (!image_root.empty()) request.image_root = image_root;
-  for (const int domain : latest) request.domains.push_back(last_source(domain).name);
+  request.domains = history_.latest_data_domains();
 
   const LoadObserver quiet{.progress = observer_.progress};  // its notices were given when the run began
   std::optional<Dataset> data = try_to_load(load_, request, quiet);
@@ -209,13 +221,13 @@ void Scenario::reload(const std::string& source, const std::string& image_root) 
   RowIndex rows = index_rows(*data);
   std::map<int, Domain> at_hand;
   for (const int domain : latest) {
-    Source& listed = last_source(domain);
-    if (history_.origins[domain].digests) {
+    Origin& origin = history_.origins[domain];
+    if (origin.digests) {
       fail(ErrorKind::data, "the images of {} in {} have changed since the run began; give the old ones with --data",
-           listed.name, request.source);
+           origin.last_source().name, request.source);
     }
-    at_hand[domain] = take_images(listed, rows, request.source);
-    listed.move_to(request);
+    at_hand[domain] = take_images(origin.sources.back(), rows, request.source);
+    origin.sources.back().move_to(request);
   }
   data->classes = history_.results.classes;  // a domain that was added beside them may have more
   set_loaded_data(std::move(*data), std::move(at_hand));
@@ -226,6 +238,10 @@ void Scenario::set_loaded_data(Dataset data, std::map<int, Domain> domains) {
   data.domains.assign(results.task_count(), {});
   for (int task = 0; task < results.task_count(); ++task) {
     data.domains[task].name = results.task_name(task);
+    if (results.is_class_incremental()) {
+      const std::vector<int>& members = results.tasks[task];
+      data.domains[task].classes = {results.classes_of(members.front()).begin, results.classes_of(members.back()).end};
+    }
     if (task < history_.first_latest_task) continue;
     for (const int domain : results.tasks[task]) {
       append(data.domains[task].train, domains[domain].train);
@@ -237,16 +253,22 @@ void Scenario::set_loaded_data(Dataset data, std::map<int, Domain> domains) {
   tasks_ = std::move(data);
 }
 
-std::optional<Dataset> Scenario::load_tests(const Source& source) const {
+std::optional<Dataset> Scenario::load_tests(const Source& source, Range classes) const {
   DataRequest request = history_.request_to_find(source.request, common_);
-  request.domains = {source.name};
+  request.domains = source.domains();
   std::optional<Dataset> data = try_to_load(load_, request);
+  if (!data && history_.results.is_class_incremental()) {
+    request.domains.clear();  // the others may still be there
+    data = try_to_load(load_, request);
+  }
   if (!data) return std::nullopt;
   Sides listed;
   for (const SeenImage& image : source.images) listed.add(image.id, image.side);
-  std::vector<int32_t> rows = rows_of(data->domains.at(0));
+  std::vector<int32_t> rows;
+  for (const Domain& domain : data->domains) append(rows, rows_of(domain));
   std::erase_if(rows, [&](int32_t row) {
-    return listed.of(data->ids[row]) != request.scored_side() || data->labels[row] >= std::ssize(tasks_.classes);
+    const int32_t label = data->labels[row];
+    return listed.of(data->ids[row]) != request.scored_side() || label < classes.begin || label >= classes.end;
   });
   data->domains = {{.test = std::move(rows)}};
   return data;
@@ -258,8 +280,8 @@ Dataset Scenario::gather_tests(int domain) {
   for (const Source& source : origin.sources) {
     if (tests_.contains(domain) && &source == &origin.sources.back()) {
       parts.push_back({tasks_.size, {}, {{.test = tests_.at(domain)}}, tasks_.labels, tasks_.pixels});
-    } else if (std::optional<Dataset> data = source.test_count() > 0 ? load_tests(source) : std::nullopt) {
-      parts.push_back(std::move(*data));
+    } else if (source.test_count() > 0) {
+      if (auto data = load_tests(source, history_.results.classes_of(domain))) parts.push_back(std::move(*data));
     }
   }
   Dataset all = copy_tests(parts, tasks_);
@@ -282,6 +304,7 @@ Dataset Scenario::gather_tests(int domain) {
 
 void Scenario::for_each_test(Learner& learner, const TestVisitor& visit) {
   for (int domain = 0; domain < std::ssize(history_.origins); ++domain) {
+    if (history_.results.classes_of(domain).end > learner.context().known_classes()) continue;
     const int64_t listed = history_.origins[domain].test_count();
     if (listed > 0 && tests_.contains(domain) && std::ssize(tests_.at(domain)) == listed) {
       history_.results.unscored[domain].clear();
@@ -298,7 +321,7 @@ void Scenario::for_each_test(Learner& learner, const TestVisitor& visit) {
 std::vector<Score> Scenario::score(Learner& learner) {
   std::vector<Score> scores(history_.origins.size());
   for_each_test(learner, [&](size_t domain, const ImageStore& images, std::span<const int32_t> rows) {
-    scores[domain] = learner.score(images, rows);
+    scores[domain] = learner.score(images, rows, history_.results.classes_of(static_cast<int>(domain)));
   });
   return scores;
 }

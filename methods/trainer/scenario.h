@@ -25,7 +25,7 @@ class Scenario {
   void take_tests_from(const DataRequest& request);
 
   // One of these two brings the images to hand. The first appends tasks: for the domains that are new, that have
-  // new training images, or that the request names.
+  // new training images, or that the request names; or, with request.tasks, for the classes that are new.
   void add(const DataRequest& request, bool together);
   // The latest data's images again, in the order that they had; from another place if `source` is not empty.
   void reload(const std::string& source, const std::string& image_root);
@@ -33,16 +33,18 @@ class Scenario {
   History& history() { return history_; }
   // Its domains are the run's tasks. Those that are not at hand are empty.
   const Dataset& tasks() const { return tasks_; }
-  // For each domain whose test images can be had. One that lacks any gets a notice, the first time.
+  // For each domain whose classes the learner knows, and whose test images can be had. One that lacks any gets a
+  // notice, the first time.
   void for_each_test(Learner& learner, const TestVisitor& visit);
   std::vector<Score> score(Learner& learner);
 
  private:
+  void split_by_class(Dataset& data, int count, const Sides& sides) const;
   void set_loaded_data(Dataset data, std::map<int, Domain> domains);
   // Copies those of the domain's test images that can still be had, and says so if that is not all.
   Dataset gather_tests(int domain);
   // Of a source's test images, those that are still there: the test side of the one domain.
-  std::optional<Dataset> load_tests(const Source& source) const;
+  std::optional<Dataset> load_tests(const Source& source, Range classes) const;
 
   History history_;
   DataRequest common_;

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "data/scenario/tasks.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/data_options.h"
 #include "methods/trainer/storage/model_file.h"
@@ -79,9 +80,11 @@ std::unique_ptr<Trainer> Trainer::extend(const Checkpoint& checkpoint, Settings 
   const History& history = checkpoint.history;
   if (!changes.contains("data")) fail(ErrorKind::usage, "--data is required: the new domains");
   const std::string old_data = take(changes, "old-data");
-  const Settings stored = options_where(history.results.settings(), std::not_fn(&OptionScope::describes_data));
+  Settings stored = options_where(history.results.settings(), std::not_fn(&OptionScope::describes_data));
+  stored["tasks"] = history.results.is_class_incremental() ? "1" : "0";
   std::unique_ptr<Trainer> trainer(
       new Trainer(changed(stored, changes, Changes::between_tasks), history, std::move(environment)));
+  history.results.require_same_scenario(trainer->options_.data.tasks);
   if (trainer->config_.method.options->joins_domains) {
     fail(ErrorKind::usage,
          "a {} run has nothing that keeps what it knows; train the first domains with --together under another "
@@ -128,10 +131,7 @@ void Trainer::make_learner(ModelConfig model_config) {
 
   History& history = scenario_.history();
   options_.data.image_size = scenario_.tasks().size;
-  options_.data.domains.clear();
-  for (const int domain : history.latest_domains()) {
-    options_.data.domains.push_back(history.origins[domain].sources.back().name);
-  }
+  options_.data.domains = history.latest_data_domains();
   Results& results = history.results;
   results.method = config_.method_name;
   results.parameters = learner_->method().parameter_count();
@@ -180,12 +180,15 @@ void Trainer::announce() {
   progress_ = {.task_count = results().task_count(), .done = 1 - work_left / work_};
 
   std::vector<std::string> names;
-  for (const int domain : history.latest_domains()) names.push_back(results().domains[domain]);
+  for (const int domain : history.latest_domains()) {
+    const Range classes = results().is_class_incremental() ? results().classes_of(domain) : Range();
+    names.push_back(describe_task({.name = results().domains[domain], .classes = classes}, tasks.classes));
+  }
   const Architecture& network = learner_->method().evaluated().architecture();
   observer_.plan(fmt::format("data:    {} classes in {}; {} training and {} test images of {}", tasks.classes.size(),
                              fmt::join(names, ", "), train_count, test_count, to_string(tasks.size)));
-  observer_.plan(fmt::format("method:  {}; {} epochs a domain in batches of {}, {} steps to take",
-                             config_.describe_method(), config_.method.options->epochs,
+  observer_.plan(fmt::format("method:  {}; {} epochs a {} in batches of {}, {} steps to take",
+                             config_.describe_method(), config_.method.options->epochs, results().noun(),
                              config_.method.options->batch_size, steps));
   if (config_.preset != nullptr) {
     observer_.plan(fmt::format("preset:  {}; values are {}", config_.preset->name, config_.method_values));
@@ -239,7 +242,10 @@ std::optional<Checkpoint> Trainer::checkpoint() {
 
 TensorFile Trainer::model() {
   const Dataset& tasks = scenario_.tasks();
-  return model_of(learner_->method().evaluated(), {tasks.classes, tasks.size, config_.model_config.normalize});
+  const int64_t known = learner_->context().known_classes();
+  return model_of(learner_->method().evaluated(),
+                  {{tasks.classes.begin(), tasks.classes.begin() + known}, tasks.size, config_.model_config.normalize},
+                  results().is_class_incremental() ? std::optional(known) : std::nullopt);
 }
 
 }  // namespace holdfast

@@ -73,6 +73,7 @@ class Trainer {
 
   // None for a method that does not list its state.
   std::optional<Checkpoint> checkpoint();
+  // With --tasks, it has only the classes learnt so far.
   TensorFile model();
 
  private:

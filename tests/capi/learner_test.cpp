@@ -65,6 +65,22 @@ TEST_CASE_FIXTURE(TwoDomains, "a cancel, a failure or a throwing callback leaves
   CHECK((outcome_of(learner) == undisturbed()));
 }
 
+TEST_CASE("with the option tasks the classes are dealt into tasks, and a later call's new classes make another") {
+  const TinyDomain first{"first", 1, {"a", "b", "c", "d"}}, second{"second", 2, {"e"}};
+  const LearnerHandle learner = new_learner();
+  const char* options[] = {"tasks", "2", nullptr};
+  REQUIRE_OK(learn(learner, first.domain, options));
+  CHECK_REFUSED(learn(learner, first.domain), "only new classes");
+  holdfast_domain more[] = {second.domain, first.domain};
+  more[1].name = "task1";
+  more[1].train = {};
+  REQUIRE_OK(holdfast_learn(learner.get(), more, 2, nullptr, nullptr, nullptr));
+  const holdfast_summary* summary = holdfast_learner_summary(learner.get());
+  REQUIRE(summary->domain_count == 3);
+  for (int task = 0; task < 3; ++task) CHECK(summary->task_accuracy[task] >= summary->accuracy[task]);
+  CHECK(summary->task_accuracy[2] == 1);
+}
+
 TEST_CASE_FIXTURE(TwoDomains, "a run saved between batches goes on to the same bits") {
   std::vector<double> done;
   const auto save_and_cancel = [&](const holdfast_progress& now) {

@@ -38,9 +38,9 @@ std::unique_ptr<Trainer> open_trainer(const RunSnapshot* image, Settings setting
     settings["domains"] = "given";  // named domains are learnt even if they were before
     return Trainer::extend(image->checkpoint, settings, std::move(environment));
   }
-  if (const std::vector<int> left = history.latest_domains(); given.count_to_learn() != left.size()) {
+  if (const std::vector<std::string> left = history.latest_data_domains(); given.count_to_learn() != left.size()) {
     fail(ErrorKind::usage, "the run stopped while learning {} domain(s) from {} on; give those again, to finish it",
-         left.size(), history.results.domains[left[0]]);
+         left.size(), left[0]);
   }
   settings.erase("data");
   for (const auto& [name, text] : history.results.settings()) {  // the call that was stopped may simply be repeated
@@ -78,18 +78,22 @@ struct LearnerState {
     const Results& results = image.checkpoint.history.results;
     domains = c_strings(results.domains);
     classes = c_strings(results.classes);
-    for (const Score& score : results.latest) accuracy.push_back(score.accuracy());
+    for (const Score& score : results.latest) {
+      accuracy.push_back(score.accuracy());
+      task_accuracy.push_back(score.task_accuracy());
+    }
     summary = {.domain_count = static_cast<int32_t>(domains.size()),
                .domains = domains.data(),
                .accuracy = accuracy.data(),
                .class_count = static_cast<int32_t>(classes.size()),
                .classes = classes.data(),
-               .is_finished = results.is_finished() ? 1 : 0};
+               .is_finished = results.is_finished() ? 1 : 0,
+               .task_accuracy = results.is_class_incremental() ? task_accuracy.data() : nullptr};
   }
 
   RunSnapshot image;
   std::vector<const char*> domains, classes;
-  std::vector<double> accuracy;
+  std::vector<double> accuracy, task_accuracy;
   holdfast_summary summary;
 };
 

@@ -4,6 +4,7 @@
 #include "data/datasets/benchmarks.h"
 #include "data/loader/inspect.h"
 #include "data/loader/summary.h"
+#include "data/scenario/tasks.h"
 #include "engine/core/runtime.h"
 #include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"
@@ -38,10 +39,14 @@ struct CheckOptions {
 };
 
 // One object, with a sample on each line; it is never whole in memory.
-void print_json(const Inspection& found) {
+void print_json(const Inspection& found, std::span<const Domain> tasks) {
   const Dataset& data = found.dataset;
-  fmt::print(R"({{"domains":{},"classes":{},"errors":{},"samples":[)", to_text(found.listing.domains.names()),
+  fmt::print(R"({{"domains":{},"classes":{},"errors":{},)", to_text(found.listing.domains.names()),
              to_text(data.classes), to_text(found.errors));
+  std::vector<Range> classes;
+  for (const Domain& task : tasks) classes.push_back(task.classes);
+  if (!tasks.empty()) fmt::print(R"("task_classes":{},)", to_text(labels_in(classes)));
+  fmt::print(R"("samples":[)");
   const char* separator = "";
   for (int64_t row = 0; row < data.rows(); ++row) {
     const Sample& sample = found.listing.samples[row];
@@ -57,11 +62,21 @@ void print_json(const Inspection& found) {
   fmt::print("]}}\n");
 }
 
-void print_table(const Inspection& found) {
+void print_table(const Inspection& found, std::span<const Domain> tasks) {
   const Dataset& data = found.dataset;
   fmt::print("{}: {}, {}, loaded at {}\n", found.listing.layout, counted(data.domains.size(), "domain"),
              counted(data.classes.size(), "class"), to_string(data.size));
   for (const std::string& line : count_table(data)) fmt::print("{}\n", printable(line));
+  for (const Domain& task : tasks) {
+    fmt::print("{}: {} training and {} test images\n", printable(describe_task(task, data.classes)), task.train.size(),
+               task.test.size());
+  }
+}
+
+// Those that would be learnt; none without --tasks.
+std::vector<Domain> new_tasks(Dataset data, const std::vector<Range>& earlier, int count) {
+  split_into_tasks(data, earlier, count);
+  return {data.domains.end() - count, data.domains.end()};
 }
 
 int run_check(const std::vector<std::string>& positionals, Settings settings) {
@@ -73,6 +88,7 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
 
   Console console;
   Sides sides;
+  std::vector<Range> earlier_tasks;
   if (!options.run.empty()) {
     options.request.classes = report::read_results(options.run).classes;
     if (auto history = history_of_model(options.run, console.load_observer().notice)) {
@@ -80,6 +96,9 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
       sides = history->sides();
       options.request.sides = &sides;
       options.request.extends_run = true;
+      earlier_tasks = history->results.task_classes;
+      if (!earlier_tasks.empty()) options.list.suggest("tasks", "1");
+      history->results.require_same_scenario(options.request.tasks);
       Settings of_run = history->results.settings();
       for (const char* name : {"image-size", "test-fraction", "validation", "hold-back"}) {
         if (!options.list.given(name)) options.list.set(name, of_run[name]);
@@ -88,8 +107,9 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
   }
   const Inspection found = inspect_dataset(options.request, console.load_observer());
   for (const std::string& error : found.errors) console.line("error: " + error);
+  const std::vector<Domain> tasks = new_tasks(found.dataset, earlier_tasks, options.request.tasks);
   console.line(found.errors.empty() ? "no errors" : counted(found.errors.size(), "error"));
-  as_json ? print_json(found) : print_table(found);
+  as_json ? print_json(found, tasks) : print_table(found, tasks);
   return found.errors.empty() ? 0 : 1;
 }
 

@@ -28,9 +28,10 @@ struct EvalOptions {
 
 void print_json(std::span<const Evaluation> evaluations) {
   Json json;
-  for (const auto& [domain, score, of_unknown_classes, trained_on, unscored] : evaluations) {
+  for (const auto& [domain, score, of_unknown_classes, trained_on, unscored, task] : evaluations) {
     json["domains"].push_back(domain);
     json["accuracy"].push_back(score.accuracy());
+    if (!task.empty()) json["task_accuracy"].push_back(score.task_accuracy());
     json["balanced_accuracy"].push_back(score.balanced_accuracy());
     json["test_counts"].push_back(score.total());
     json["accuracy_intervals"].push_back(bounds_of(score.interval()));

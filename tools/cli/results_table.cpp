@@ -44,7 +44,7 @@ std::string interval_of(const Score& score) {
 }
 
 std::vector<Cells> matrix_table(const Results& results, const char* measure, const AccuracyMatrix& matrix) {
-  fmt::print("{} in %, on each domain (columns) after learning each (rows)\n", measure);
+  fmt::print("{} in %, on each {} (columns) after learning each (rows)\n", measure, results.noun());
   std::vector<Cells> rows{row_of("", results.domains, std::identity())};
   for (int i = 0; i < std::ssize(matrix); ++i) rows.push_back(row_of(results.task_name(i), matrix[i], percent));
   return rows;
@@ -59,18 +59,21 @@ void print_mean(std::string_view name, std::span<const Score> scores) {
   }
 }
 
-void print_metrics(const Metrics& metrics) {
+void print_metrics(const Metrics& metrics, std::string_view noun) {
   if (metrics.average_forgetting && metrics.backward_transfer && metrics.forgetting) {
-    fmt::print("average forgetting {} points, from each earlier domain's best\n", percent(*metrics.average_forgetting));
+    fmt::print("average forgetting {} points, from each earlier {}'s best\n", percent(*metrics.average_forgetting),
+               noun);
     fmt::print("backward transfer {:+.1f} points, relative forgetting (CLUE's) {}%\n", 100 * *metrics.backward_transfer,
                percent(*metrics.forgetting));
   }
-  if (metrics.forward_transfer && metrics.average_incremental_accuracy) {
-    fmt::print("forward transfer {:+.1f} points, average incremental accuracy {}%\n", 100 * *metrics.forward_transfer,
-               percent(*metrics.average_incremental_accuracy));
+  if (metrics.average_incremental_accuracy && (metrics.forward_transfer || metrics.backward_transfer)) {
+    if (metrics.forward_transfer) fmt::print("forward transfer {:+.1f} points, ", 100 * *metrics.forward_transfer);
+    fmt::print("average incremental accuracy {}%\n", percent(*metrics.average_incremental_accuracy));
   }
 }
 
+// It names those of `domains` that fail alone. A task is not judged so, since other tasks' classes compete with its
+// own.
 void print_if_no_better_than_chance(std::span<const std::string> domains, std::span<const Score> scores) {
   constexpr std::string_view kQualifier = "as far as the test images can tell";
   if (const std::optional<double> chance = chance_not_beaten(scores)) {
@@ -78,7 +81,7 @@ void print_if_no_better_than_chance(std::span<const std::string> domains, std::s
     return;
   }
   std::vector<std::string> failed;
-  for (size_t i = 0; i < scores.size(); ++i) {
+  for (size_t i = 0; i < std::min(domains.size(), scores.size()); ++i) {
     const auto tested = std::count_if(scores[i].images.begin(), scores[i].images.end(), std::identity());
     if (tested > 1 && chance_not_beaten(scores.subspan(i, 1))) failed.push_back(printable(domains[i]));
   }
@@ -86,7 +89,7 @@ void print_if_no_better_than_chance(std::span<const std::string> domains, std::s
 }
 
 void print_drop(const Results& results, const std::string& learnt, const Drop& drop) {
-  fmt::print("{}\n", printable(drop.describe(learnt, results.domains)));
+  fmt::print("{}\n", printable(drop.describe(learnt, results.domains, results.noun())));
 }
 
 // The last task's, and those before it that are beyond the noise.
@@ -124,13 +127,20 @@ void print_change(const History& history, std::span<const Score> before) {
   if (const auto drop = Drop::of(earlier, then, now)) print_drop(results, "the new data", *drop);
 }
 
+void print_with_task_known(const Results& results) {
+  fmt::print("\n");
+  print_table(matrix_table(results, "with the task known, accuracy", results.task_accuracy));
+  const double last = results.last_task_accuracy();
+  if (!std::isnan(last)) fmt::print("last accuracy with the task known {}%\n", percent(last));
+}
+
 void print_balanced(const Results& results) {
   fmt::print("\nThe classes are uneven, so accuracy favours the large ones; see --class-weights.\n");
   print_table(matrix_table(results, "balanced accuracy", results.balanced_accuracy));
   const Metrics metrics = Metrics::of(results.balanced_accuracy, results.tasks, results.classes.size());
   if (!std::isnan(metrics.last_accuracy)) fmt::print("last balanced accuracy {}%\n", percent(metrics.last_accuracy));
-  print_metrics(metrics);
-  fmt::print("\nrecall in %, of each class (rows) in each domain (columns) at the end\n");
+  print_metrics(metrics, results.noun());
+  fmt::print("\nrecall in %, of each class (rows) in each {} (columns) at the end\n", results.noun());
   std::vector<Cells> rows{row_of("", results.domains, std::identity())};
   for (size_t label = 0; label < results.classes.size(); ++label) {
     rows.push_back(row_of(results.classes[label], results.latest,
@@ -150,21 +160,29 @@ void print_results(const History& history, std::span<const Score> before) {
 
   const auto learnt = std::span(results.latest).first(results.domains_learnt());
   print_mean("last accuracy", learnt);
-  print_metrics(results.metrics());
-  print_if_no_better_than_chance(results.domains, learnt);
-  if (before.empty()) print_drops(history);
+  print_metrics(results.metrics(), results.noun());
+  print_if_no_better_than_chance(results.is_class_incremental() ? std::span<const std::string>() : results.domains,
+                                 learnt);
+  if (results.is_class_incremental()) {
+    print_with_task_known(results);
+  } else if (before.empty()) {
+    print_drops(history);
+  }
   if (std::any_of(learnt.begin(), learnt.end(), std::mem_fn(&Score::is_uneven))) print_balanced(results);
   if (!before.empty()) print_change(history, before);
 }
 
 void print_evaluations(std::span<const Evaluation> evaluations) {
   std::vector<Cells> rows{{"", "accuracy %", "95% interval", "balanced %", "test images"}};
+  const bool by_task = !evaluations.front().task.empty();
+  if (by_task) rows[0].emplace_back("task known %");
   std::vector<std::string> domains;
   std::vector<Score> scores;
   for (const Evaluation& evaluation : evaluations) {
     const Score& score = scores.emplace_back(evaluation.score);
-    rows.push_back({domains.emplace_back(evaluation.domain), percent(score.accuracy()), interval_of(score),
+    rows.push_back({evaluation.domain, percent(score.accuracy()), interval_of(score),
                     percent(score.balanced_accuracy()), count_of(score)});
+    by_task ? rows.back().push_back(percent(score.task_accuracy())) : domains.push_back(evaluation.domain);
   }
   print_table(std::move(rows));
   if (scores.size() > 1) print_mean("mean accuracy", scores);

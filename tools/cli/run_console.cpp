@@ -47,9 +47,9 @@ int stop_signal() { return signal_caught; }
 Run::Environment RunConsole::environment() {
   const auto report_task = [this](const Results& results) {
     const double accuracy = results.metrics().last_accuracy;
-    console_.line(
-        fmt::format("learnt {}{}", results.task_name(results.tasks_learnt() - 1),
-                    std::isnan(accuracy) ? "" : fmt::format(": {:.1f}% on the domains so far", 100 * accuracy)));
+    console_.line(fmt::format(
+        "learnt {}{}", results.task_name(results.tasks_learnt() - 1),
+        std::isnan(accuracy) ? "" : fmt::format(": {:.1f}% on the {}s so far", 100 * accuracy, results.noun())));
   };
   return {load_dataset,
           {.loading = console_.load_observer(),

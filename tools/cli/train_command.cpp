@@ -84,6 +84,7 @@ Command learn_command() {
        {"out", "a new run folder [none: in place, keeping the run as it was in RUN/previous]"},
        {"domains", "which domains to learn, in which order [all that have new images, sorted naturally]"},
        {"together", "learn the new domains as one; each is still scored alone"},
+       {"tasks", "for a run that was trained with --tasks: into how many the new classes are dealt [1]"},
        {"image-root", "where the paths of lists and manifests start [their folder]"},
        {"layout", "what the levels of folders mean, such as split/domain/class [recognised]"}});
   flags.push_back({"old-data", "TEXT", "test images of the earlier domains [where they were]", "Options"});

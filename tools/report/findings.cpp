@@ -130,7 +130,7 @@ std::vector<std::string> Findings::notes() const {
   for (const TaskDrop& drop : all) {
     const bool is_latest = drop.task + 1 == results().tasks_learnt();
     if (&drop == &*largest || (drop.is_hidden && (drop.is_clear() || is_latest))) {
-      notes.push_back(drop.describe(results().task_name(drop.task), results().domains) +
+      notes.push_back(drop.describe(results().task_name(drop.task), results().domains, results().noun()) +
                       (drop.is_hidden ? " The mean over all domains hides this." : ""));
     }
   }

@@ -25,7 +25,9 @@ void add_scores(RunRecord& run) {
   Measure& lost = add_measure(run, "lost", Kind::score, {"domain"});
   for (int task = 0; task < results.tasks_learnt(); ++task) {
     double right = 0, images = 0;
-    for (int domain = 0; domain < std::ssize(results.domains); ++domain) {
+    const int64_t scored =
+        results.is_class_incremental() ? results.domains_learnt(task + 1) : std::ssize(results.domains);
+    for (int domain = 0; domain < scored; ++domain) {
       const double now = results.accuracy[task][domain], count = static_cast<double>(results.latest[domain].total());
       accuracy.add({1.0 * task, 1.0 * domain}, now);
       right += now * count;

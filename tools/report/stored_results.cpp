@@ -85,6 +85,10 @@ std::optional<Results> results_in(const Json& json) {
     if (members.empty()) return std::nullopt;
   }
   const size_t learnt = json.at("domains_learnt");
+  for (size_t domain = 0; json.contains("task_classes") && domain < names.size(); ++domain) {
+    const Json& labels = json["task_classes"].at(domain);
+    results.task_classes.push_back({labels.at(0).get<int>(), labels.back().get<int>() + int64_t{1}});
+  }
   if (results.domains.size() != names.size() || learnt == 0 || learnt > names.size()) return std::nullopt;
   for (int task = 0; task < results.task_count(); ++task) {
     // `domains_learnt` does not count a task that only repeats domains, but its scores show that it is done.
@@ -93,6 +97,9 @@ std::optional<Results> results_in(const Json& json) {
         (!json.contains("lessons") || std::all_of(matrix.at(task).begin(), matrix.at(task).end(), is_null)))
       break;
     results.accuracy.push_back(numbers_in(matrix.at(task), names.size()));
+    if (results.is_class_incremental()) {
+      results.task_accuracy.push_back(numbers_in(json.at("task_accuracy_matrix").at(task), names.size()));
+    }
   }
   for (size_t domain = 0; domain < names.size(); ++domain) {
     results.latest[domain] = score_in(json, domain);

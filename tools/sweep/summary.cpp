@@ -136,6 +136,8 @@ Table table_of_rows(const Plan& plan, std::span<const Settings> published) {
   };
   const std::vector<RowRuns>& runs = plan.runs();
   for (const std::string& metric : plan.file().metrics) {
+    const auto lacks_it = [&](const RowRuns& row) { return mean_of(row.finals, metric).text.empty(); };
+    if (metric == "last_task_accuracy" && std::ranges::all_of(runs, lacks_it)) continue;  // no run has --tasks
     add_column(column_of(metric), [&](size_t row) { return mean_of(runs[row].finals, metric); });
     if (metric == "last_accuracy")
       add_column(kIntervalColumn, [&](size_t row) { return interval_cell(runs[row].finals); });

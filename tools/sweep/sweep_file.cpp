@@ -12,9 +12,15 @@
 
 namespace holdfast::sweep {
 
-const std::vector<std::string> kMetrics{
-    "last_accuracy", "bwt",    "forgetting", "average_forgetting", "forward_transfer", "average_incremental_accuracy",
-    "parameters",    "seconds"};
+const std::vector<std::string> kMetrics{"last_accuracy",
+                                        "bwt",
+                                        "forgetting",
+                                        "average_forgetting",
+                                        "forward_transfer",
+                                        "average_incremental_accuracy",
+                                        "last_task_accuracy",
+                                        "parameters",
+                                        "seconds"};
 
 namespace {
 

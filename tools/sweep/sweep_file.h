@@ -27,7 +27,7 @@ struct SweepFile {
   std::filesystem::path path, out, published;
   std::string text;
   std::vector<int64_t> seeds{0, 1, 2}, trial_seeds;
-  std::vector<std::string> metrics{"last_accuracy", "average_forgetting", "bwt", "forgetting"};
+  std::vector<std::string> metrics{"last_accuracy", "last_task_accuracy", "average_forgetting", "bwt", "forgetting"};
   std::vector<Assignment> options, flags;
   std::vector<Axis> grid, tuning;
   Assignment validation{"validation", "0.1"};

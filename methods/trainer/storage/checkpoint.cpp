@@ -29,6 +29,11 @@ class Fields {
     exchange(reading_ ? json_.at(key) : json_[key], value);
     return *this;
   }
+  // One that a record has only where it is not empty or zero.
+  template <class Value>
+  Fields& optional(const char* key, Value& value) {
+    return (reading_ ? json_.contains(key) : value != Value()) ? (*this)(key, value) : *this;
+  }
 
  private:
   template <class Value>
@@ -69,19 +74,24 @@ class Fields {
   static void list(Fields fields, std::pair<std::string, Option::Value>& option) {
     fields("name", option.first)("value", option.second);
   }
-  static void list(Fields fields, Score& score) { fields("pictures", score.images)("right", score.right); }
+  static void list(Fields fields, Score& score) {
+    fields("pictures", score.images)("right", score.right).optional("right_in_task", score.right_in_task);
+  }
+  static void list(Fields fields, Range& range) { fields("begin", range.begin)("end", range.end); }
   static void list(Fields fields, Results& results) {
     fields("method", results.method)("options", results.options);
     std::vector<int> first_tasks = results.first_tasks();  // the format has them, though they follow from the tasks
     fields("domains", results.domains)("classes", results.classes)("lesson_of_domain", first_tasks);
     fields("lessons", results.tasks)("unscored", results.unscored);
     fields("accuracy", results.accuracy)("balanced_accuracy", results.balanced_accuracy)("latest", results.latest);
+    fields.optional("task_classes", results.task_classes).optional("task_accuracy", results.task_accuracy);
     fields("parameters", results.parameters)("device", results.device)("seconds", results.seconds);
   }
   static void list(Fields fields, Source& source) {
     DataRequest& request = source.request;
     fields("name", source.name)("data", request.source)("preset", request.benchmark)("image_root", request.image_root);
     fields("layout", request.layout)("validation", request.validation)("is_scored", source.is_scored);
+    fields.optional("domains", request.domains);
   }
   static void list(Fields fields, DomainDigests& digests) {
     list(fields, digests.source);
@@ -179,6 +189,19 @@ class ImageTables {
   std::vector<std::vector<SeenImage>*> lists_;
 };
 
+bool has_consistent_classes(const Results& results) {
+  if (!results.is_class_incremental()) return results.task_accuracy.empty();
+  int64_t next = 0;
+  for (const Range classes : results.task_classes) {
+    if (classes.begin != next || classes.empty()) return false;
+    next = classes.end;
+  }
+  const auto is_whole = [&](const std::vector<double>& row) { return row.size() == results.domains.size(); };
+  return next <= std::ssize(results.classes) && results.task_classes.size() == results.domains.size() &&
+         results.task_accuracy.size() == results.accuracy.size() &&
+         std::all_of(results.task_accuracy.begin(), results.task_accuracy.end(), is_whole);
+}
+
 // A checksum shows accidents, but anyone can work one out, and these sizes become indices.
 bool is_consistent(const History& history) {
   const Results& results = history.results;
@@ -196,7 +219,7 @@ bool is_consistent(const History& history) {
          results.latest.size() == domains && results.unscored.size() == domains &&
          results.balanced_accuracy.size() == results.accuracy.size() && history.first_latest_task >= 0 &&
          history.first_latest_task < results.task_count() && results.tasks_learnt() <= results.task_count() &&
-         !results.classes.empty();
+         !results.classes.empty() && has_consistent_classes(results);
   for (size_t i = 0; fits && i < domains; ++i) {
     fits = results.latest[i].right.size() == results.latest[i].images.size();
   }

@@ -102,10 +102,15 @@ void require_finite(const TensorFile& file) {
   }
 }
 
-TensorFile model_of(const Model& network, const ModelInfo& info) {
+TensorFile model_of(const Model& network, const ModelInfo& info, std::optional<int64_t> outputs) {
   TensorFile file = network.save();
   require_finite(file);
   take_heads(file, network.architecture(), /*first=*/1);
+  for (const TensorSpec& spec : network.architecture().head_tensors(network.graph())) {
+    HostTensor& tensor = file.tensors.at(spec.name);
+    tensor.shape[0] = outputs.value_or(tensor.shape[0]);
+    tensor.bytes.resize(tensor.shape[0] * spec.shape.row_size() * sizeof(float));
+  }
   const kernels::Normalization constants = constants_of(info.normalize);
   file.metadata.insert({{kModelFormatKey, kModelFormat},
                         {"classes", to_text(info.classes)},

@@ -28,7 +28,8 @@ TensorFile parse_model(std::string_view bytes, std::string origin);
 // Throws for timm's a1_in1k weights, which version 0.1.0 could fetch in place of torchvision's.
 void refuse_substitute_weights(const TensorFile& weights);
 
-TensorFile model_of(const Model& network, const ModelInfo& info);
+// It has the first `outputs` of the network's, or all.
+TensorFile model_of(const Model& network, const ModelInfo& info, std::optional<int64_t> outputs = {});
 
 // Of all tensors, and then of the metadata under `keys`. Files store it, so it must never change.
 std::string checksum_of(const TensorFile& file, std::span<const char* const> keys = {});

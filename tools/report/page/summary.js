@@ -107,11 +107,12 @@ function answer() {
          `${hundredths(Math.max(...scores))}% accuracy, and their order is within the noise: ${who}.`;
 }
 
-const score = (name, format) => (group) => group.measures[name].map(format)[0] ?? '–';
+const score = (name, format) => (group) => group.measures[name]?.map(format)[0] ?? '–';
 const footnote = (...sentences) => element('p', {className: 'footnote'}, sentences.filter(Boolean).join(' '));
 
 function summary() {
   const hasSeeds = GROUPS.some((group) => group.runs.length > 1);
+  const hasTasks = GROUPS.some((group) => group.measures.last_task_accuracy);
   const notes = GROUPS.flatMap((group) => group.notes.map(
     (note) => element('li', {}, GROUPS.length > 1 ? `${group.label}: ${note}` : note)));
   return [
@@ -120,12 +121,14 @@ function summary() {
       ...hasSeeds ? [['Seeds', (group) => group.runs.length, 'number']] : [],
       ['Final accuracy', score('last_accuracy', percent), 'number'],
       ['95% interval', (group) => between(group.last_interval), 'number'],
+      ...hasTasks ? [['With the task known', score('last_task_accuracy', percent), 'number']] : [],
       ['Test pictures', (group) => group.test_pictures.toLocaleString('en'), 'number'],
       ['Average forgetting', score('average_forgetting', inPoints), 'number'],
       ['Most forgotten', worstLoss],
     ]),
     element('ul', {className: 'notes'}, ...notes),
     footnote("Average forgetting is the mean drop from each earlier domain's peak.",
+             hasTasks && 'With --tasks, a domain here is a task: some classes, scored from when they are learnt.',
              hasSeeds && 'Seeds appear as mean ± standard deviation, and an interval covers their spread too.',
              having('epochs').length === 0 && 'Train with --analyze to see drift, calibration and attention too.',
              DATA.pictures.length > 0 ? `This page holds ${counted(DATA.pictures.length, 'test picture')}.`
