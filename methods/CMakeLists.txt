@@ -5,8 +5,8 @@ holdfast_library(methods_core UNITY
 
 holdfast_library(methods UNITY
   SOURCES algorithms/agem.cpp algorithms/cls_er.cpp algorithms/clue.cpp algorithms/dare.cpp algorithms/der.cpp
-          algorithms/duca.cpp algorithms/er.cpp algorithms/ewc.cpp algorithms/fdr.cpp algorithms/lwf.cpp
-          algorithms/registry.cpp algorithms/sgd.cpp algorithms/si.cpp
+          algorithms/duca.cpp algorithms/er.cpp algorithms/er_ace.cpp algorithms/ewc.cpp algorithms/fdr.cpp
+          algorithms/icarl.cpp algorithms/lwf.cpp algorithms/registry.cpp algorithms/sgd.cpp algorithms/si.cpp
   USES holdfast_methods_core)
 
 # Training on images that are in memory already.

@@ -54,8 +54,8 @@ add_executable(test_device support/check_op.cpp support/device_main.cpp
   kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp
   engine/against_cpu_test.cpp engine/autograd_test.cpp engine/executor_test.cpp engine/math_ops_test.cpp
   engine/model_test.cpp
-  methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp methods/options_test.cpp
-  methods/state_test.cpp)
+  methods/class_incremental_test.cpp methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp
+  methods/options_test.cpp methods/state_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_reference_runs)
 foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
   foreach(layer kernels engine methods)
@@ -95,7 +95,7 @@ if(NOT HOLDFAST_SANITIZE)  # the sanitizers cannot start under the memory limits
   add_library(write_faults MODULE tools/write_faults.cpp)
   target_compile_features(write_faults PRIVATE cxx_std_20)
   target_link_libraries(write_faults PRIVATE ${CMAKE_DL_LIBS})
-  foreach(name cli holdout resume write_faults)
+  foreach(name cli holdout resume tasks write_faults)
     holdfast_add_test(${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/${name}_test.py
                       ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast> WRITE_FAULTS=$<TARGET_FILE:write_faults>)
   endforeach()

@@ -6,8 +6,8 @@ namespace holdfast {
 
 // Each is defined in its method's file.
 MethodRecipe agem_recipe(), cls_er_recipe(), clue_recipe(), dare_recipe(), darepp_recipe(), der_recipe(),
-    derpp_recipe(), duca_recipe(), er_recipe(), ewc_recipe(), fdr_recipe(), joint_recipe(), lwf_recipe(),
-    online_ewc_recipe(), replay_recipe(), sgd_recipe(), si_recipe();
+    derpp_recipe(), duca_recipe(), er_recipe(), er_ace_recipe(), ewc_recipe(), fdr_recipe(), icarl_recipe(),
+    joint_recipe(), lwf_recipe(), online_ewc_recipe(), replay_recipe(), sgd_recipe(), si_recipe();
 
 namespace {
 
@@ -20,6 +20,8 @@ std::vector<MethodEntry>& registry() {
       {{"joint"}, "all domains at once: the upper bound", joint_recipe},
       {{"er"}, "replays labels from a reservoir", er_recipe},
       {{"replay"}, "replays labels from a quota for each domain", replay_recipe},
+      {{"er-ace"}, "replay, in which new images do not compete with the old classes", er_ace_recipe},
+      {{"icarl"}, "distils sigmoid outputs, and classifies by the nearest mean of herded exemplars", icarl_recipe},
       {{"der"}, "replays stored logits", der_recipe},
       {{"derpp", "der++"}, "replays stored logits and labels", derpp_recipe},
       {{"cls-er"}, "replay, taught by a slow and a fast average of the network", cls_er_recipe},

@@ -34,8 +34,7 @@ Method::Method(Context& context, const MethodOptions& options, int heads)
 void Method::begin_task() {
   optimizer_->reset();
   if (class_counts_.empty()) return;
-  const Dataset& data = context_.data();
-  for (const int32_t row : data.domains[context_.position().task].train) ++class_counts_[data.labels[row]];
+  for (const int32_t row : context_.task().train) ++class_counts_[context_.data().labels[row]];
 }
 
 void Method::visit_all_state(State& state) {
@@ -50,7 +49,7 @@ void Method::visit_all_state(State& state) {
 
 double Method::rate() const {
   const Position& now = context_.position();
-  const int64_t batches = ceil_div(std::ssize(context_.data().domains[now.task].train), common_.batch_size);
+  const int64_t batches = ceil_div(std::ssize(context_.task().train), common_.batch_size);
   // In epochs, at the middle of this step, so that no step has a rate of 0.
   const double time = std::min(now.epoch, common_.epochs - 1) + (now.batch + 0.5) / static_cast<double>(batches);
   return optimizer_->rate(time, common_.epochs);
@@ -60,17 +59,21 @@ std::unique_ptr<Optimizer> Method::optimizer_for(const Model& network) const {
   return make_optimizer(context_.device(), common_, groups_of(network.weight_table()));
 }
 
-Tensor Method::label_loss(const Tensor& z, const Tensor& labels) const {
-  if (class_counts_.empty()) return cross_entropy(z, labels);
-  Step& step = z.step();
+Tensor Method::mean_over_images(const Tensor& losses, const Tensor& labels) const {
+  if (class_counts_.empty()) return mean(losses);
+  Step& step = losses.step();
   const Tensor weights = step.reserve_input({labels.size(), 1}, DType::f32);
   const auto values = step.host_values<int32_t>(labels);
   const auto weight_of = [&](int32_t label) { return 1.0 / static_cast<double>(class_counts_[label]); };
   double total = 0;
   for (const int32_t label : values) total += weight_of(label);
   std::transform(values.begin(), values.end(), step.host_values<float>(weights).begin(),
-                 [&](int32_t label) { return -weight_of(label) / total; });
-  return sum(weights * pick(log_softmax(z), labels));
+                 [&](int32_t label) { return weight_of(label) / total; });
+  return sum(weights * losses);
+}
+
+Tensor Method::label_loss(const Tensor& z, const Tensor& labels) const {
+  return class_counts_.empty() ? cross_entropy(z, labels) : -1 * mean_over_images(pick(log_softmax(z), labels), labels);
 }
 
 Tensor Method::cross_entropy_on(const Batch& batch) const {

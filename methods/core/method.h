@@ -113,8 +113,10 @@ class Method {
     return {next(images.rows())...};
   }
 
-  // Cross-entropy with a batch's labels. With balanced classes it is a weighted mean, in which an image weighs one
-  // over its class's count among the training images of the tasks so far.
+  // Of losses[images, 1]. With balanced classes an image weighs one over its class's count among the training images
+  // of the tasks so far.
+  Tensor mean_over_images(const Tensor& losses, const Tensor& labels) const;
+  // That mean of the cross-entropy with a batch's labels.
   Tensor label_loss(const Tensor& z, const Tensor& labels) const;
   // That loss, for a pass of its own over the augmented batch.
   Tensor cross_entropy_on(const Batch& batch) const;

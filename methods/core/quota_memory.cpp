@@ -63,16 +63,7 @@ void QuotaMemory::divide_as_selected(std::span<int32_t> rows) {
 std::vector<int32_t> QuotaMemory::admit_current_task() {
   std::vector<int32_t> rows = context_.shuffled_rows();
   selection_ ? divide_as_selected(rows) : divide_equally(rows);
-
-  const size_t count = newest().size();
-  constexpr size_t kRowsPerCopy = 64;  // a streamed set passes through pinned memory
-  for (size_t first = 0; first < count; first += kRowsPerCopy) {
-    const size_t some = std::min(kRowsPerCopy, count - first);
-    Step& step = context_.begin_closing_step();
-    slots_.write_images(newest().subspan(first, some),
-                        context_.images().batch(step, std::span(rows).subspan(first, some)));
-    context_.executor().submit();
-  }
+  slots_.store(newest(), rows);
   return rows;
 }
 

@@ -23,6 +23,7 @@ ReplaySlots::ReplaySlots(Context& context, int capacity, const Architecture& net
   epochs_.resize(capacity);
   versions_.resize(capacity);
   columns_.resize(capacity, context.outputs());
+  in_use_.reserve(capacity);
   context.set_memory(*this);
 }
 
@@ -55,6 +56,24 @@ Replay ReplaySlots::draw(Step& step, std::string_view name, std::span<int32_t> f
   const int64_t rows = context_.usable_rows(std::min<int64_t>(count, std::ssize(filled)), std::max(count, 1));
   context_.random("draw", name).choose(filled, rows);
   return read(step, name, filled.first(rows));
+}
+
+std::span<int32_t> ReplaySlots::in_use() {
+  in_use_.clear();
+  for (int32_t slot = 0; slot < capacity(); ++slot) {
+    if (tasks_[slot] != kUnused) in_use_.push_back(slot);
+  }
+  return in_use_;
+}
+
+void ReplaySlots::store(std::span<const int32_t> slots, std::span<const int32_t> rows) {
+  constexpr size_t kRowsPerCopy = 64;  // a streamed set passes through pinned memory
+  for (size_t first = 0; first < slots.size(); first += kRowsPerCopy) {
+    const size_t some = std::min(kRowsPerCopy, slots.size() - first);
+    write_images(slots.subspan(first, some),
+                 context_.images().batch(context_.begin_closing_step(), rows.subspan(first, some)));
+    context_.executor().submit();
+  }
 }
 
 void ReplaySlots::write_images(std::span<const int32_t> slots, const Batch& batch) {

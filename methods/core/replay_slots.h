@@ -26,6 +26,12 @@ class ReplaySlots {
   Replay read(Step& step, std::string_view name, std::span<const int32_t> slots) const;
   // min(count, their number) of these slots, uniformly without replacement. It reorders them.
   Replay draw(Step& step, std::string_view name, std::span<int32_t> filled, int count) const;
+  // The same, of all that are in use.
+  Replay draw(Step& step, std::string_view name, int count) { return draw(step, name, in_use(), count); }
+  // In order. Good until the next call, or draw.
+  std::span<int32_t> in_use();
+  // At a task's end: the data's rows[i] goes to slots[i].
+  void store(std::span<const int32_t> slots, std::span<const int32_t> rows);
   // Row i goes to slots[i], or nowhere for kSkip.
   void write_images(std::span<const int32_t> slots, const Batch& batch);
   void write_logits(std::span<const int32_t> slots, const Outputs& outputs);
@@ -44,6 +50,7 @@ class ReplaySlots {
   std::vector<int32_t> labels_, tasks_, epochs_;
   std::vector<int32_t> columns_;  // how many outputs there were when its logits were stored
   std::vector<uint32_t> versions_;
+  std::vector<int32_t> in_use_;  // scratch
   Buffer pixels_, z1_, z2_;
 };
 

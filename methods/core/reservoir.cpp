@@ -23,14 +23,6 @@ Reservoir::Reservoir(Context& context, int capacity, const Architecture& network
   chosen_.reserve(capacity);
 }
 
-Replay Reservoir::draw(Step& step, std::string_view name, int count) {
-  chosen_.clear();
-  for (int32_t slot = 0; slot < slots_.capacity(); ++slot) {
-    if (slots_.tasks()[slot] != ReplaySlots::kUnused) chosen_.push_back(slot);
-  }
-  return slots_.draw(step, name, chosen_, count);
-}
-
 void Reservoir::visit_state(State& state) {
   slots_.visit_state(state);
   state.number("memory/offered", offered_);

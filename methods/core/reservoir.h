@@ -24,7 +24,7 @@ class Reservoir {
   Reservoir(Context& context, int capacity, const Architecture& network);
 
   // At most `count` of the slots in use, uniformly without replacement. Each draw in a step needs its own name.
-  Replay draw(Step& step, std::string_view name, int count);
+  Replay draw(Step& step, std::string_view name, int count) { return slots_.draw(step, name, count); }
   void offer(const Batch& batch, const Outputs& outputs = {});
   void visit_state(State& state);
 

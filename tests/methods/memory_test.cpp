@@ -134,6 +134,7 @@ TEST_CASE("a tuned memory holds distinct images while there is room, and then eq
   const std::vector<std::vector<int>> shares{{3, 0, 0, 0}, {3, 9, 0, 0}, {3, 8, 1, 0}, {3, 4, 1, 4}};
   for (const Settings& settings : small_runs()) {
     if (settings.at("variant") != "tuned" || !settings.contains("buffer-size")) continue;
+    if (settings.at("method") == "icarl") continue;  // it chooses by herding, and shares by class
     INFO(name_of(settings));
     Training training(data, with(settings, {{"buffer-size", "12"}, {"batch-size", "8"}, {"width", "1"}}));
     for (int domain = 0; domain < 4; ++domain) {

@@ -178,7 +178,7 @@ TEST_CASE("every method is tuned by default, and only DARE and CLUE have a publi
     CHECK(resolved({{"method", name}}, {"variant", "augment", "lr-schedule"}) == "tuned shift cosine ");
     const bool is_published = name.starts_with("dare") || name == "clue";
     CHECK(resolved({{"method", name}, {"preset", "icifar20"}}, {"variant", "augment", "lr-schedule"}) ==
-          fmt::format("{} crop-flip constant ", is_published ? "published" : "paper"));
+          fmt::format("{} crop-flip {} ", is_published ? "published" : "paper", name == "icarl" ? "step" : "constant"));
     if (!is_published) CHECK_ERROR(LearnerConfig({{"method", name}, {"variant", "published"}}), "tuned|paper, not");
   }
 }
