@@ -39,7 +39,8 @@ const std::vector<Benchmark>& benchmarks() {
       {.name = "processing",
        .classes = 10,
        .domains = {"brightness", "grayscale", "sharpness", "contrast"},
-       .markers = {"train_X.bin"}}};
+       .markers = {"train_X.bin"}},
+      {.name = "split-cifar100", .classes = 100, .markers = {"train.bin"}}};
   return all;
 }
 

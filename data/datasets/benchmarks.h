@@ -1,4 +1,4 @@
-// The data of the papers' five benchmarks.
+// The data of the presets' benchmarks.
 #pragma once
 
 #include "data/readers/layouts.h"

@@ -1,5 +1,5 @@
 // CIFAR-100's binary version as iCIFAR-20: the 20 coarse labels are the classes, and domain k holds the k-th smallest
-// fine label of each.
+// fine label of each. For `split-cifar100` it is one domain, whose classes are the 100 fine labels.
 #include <array>
 #include <bitset>
 
@@ -52,11 +52,18 @@ std::optional<Listing> list_cifar(const LayoutContext& context) {
          context.folder.string());
   }
 
+  const bool by_fine_label = context.request.benchmark == "split-cifar100";
   Listing listing;
-  listing.layout = "CIFAR-100 as iCIFAR-20";
   listing.numbered = true;
-  listing.classes.assign(read_class_names(context.folder / "coarse_label_names.txt", kCoarseLabels));
-  for (int domain = 1; domain <= kDomains; ++domain) listing.domains.add(fmt::format("domain{}", domain));
+  if (by_fine_label) {
+    listing.layout = "CIFAR-100";
+    listing.classes.assign(read_class_names(context.folder / "fine_label_names.txt", kFineLabels));
+    listing.domains.add("cifar100");
+  } else {
+    listing.layout = "CIFAR-100 as iCIFAR-20";
+    listing.classes.assign(read_class_names(context.folder / "coarse_label_names.txt", kCoarseLabels));
+    for (int domain = 1; domain <= kDomains; ++domain) listing.domains.add(fmt::format("domain{}", domain));
+  }
   const auto images = std::make_shared<ArrayImages>();
   listing.source = images;
 
@@ -73,7 +80,8 @@ std::optional<Listing> list_cifar(const LayoutContext& context) {
       if (coarse >= kCoarseLabels || fine >= kFineLabels || domains[coarse][fine] < 0) {
         fail(ErrorKind::data, "{} is damaged: record {} has the labels {} and {}", file, row, coarse, fine);
       }
-      listing.add({.file = file, .domain = domains[coarse][fine], .label = coarse, .split = split, .row = row});
+      const auto [domain, label] = by_fine_label ? std::pair(0, fine) : std::pair(domains[coarse][fine], coarse);
+      listing.add({.file = file, .domain = domain, .label = label, .split = split, .row = row});
     }
   }
   return listing;

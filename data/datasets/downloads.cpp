@@ -8,6 +8,7 @@ namespace holdfast {
 std::filesystem::path download_path(std::string_view name) {
   const std::filesystem::path cache = cache_folder();
   if (cache.empty()) fail(ErrorKind::usage, "set HOLDFAST_CACHE to the folder that holds downloads such as {}", name);
+  if (name == "split-cifar100") name = "icifar20";  // they read the same files
   return cache / "downloads" / name;
 }
 

@@ -57,6 +57,16 @@ void suggest_all(OptionList& options, const Settings& settings) {
   for (const auto& [name, text] : settings) options.suggest(name, text);
 }
 
+std::string apply_split_cifar100_values(std::string_view method, OptionList& options) {
+  static const std::map<std::string_view, Settings> kOfMammoth{
+      {"er-ace", {{"lr", "0.03"}}},
+      {"der", {{"lr", "0.03"}, {"alpha", "0.3"}}},
+      {"derpp", {{"lr", "0.03"}, {"alpha", "0.3"}, {"beta", "0.5"}}}};
+  if (!kOfMammoth.contains(method)) return "the method's defaults";
+  suggest_all(options, kOfMammoth.at(method));
+  return "Mammoth's for a buffer of 500";
+}
+
 }  // namespace
 
 const std::vector<Preset>& presets() {
@@ -76,7 +86,16 @@ const std::vector<Preset>& presets() {
               kClue),
        true},
       {"pictures", joined({{"image-size", "224"}, {"lambda-net", "0.2"}}, kClue), true},
-      {"processing", joined({{"image-size", "96"}, {"epochs", "40"}, {"lambda-net", "0.5"}}, kClue), true}};
+      {"processing", joined({{"image-size", "96"}, {"epochs", "40"}, {"lambda-net", "0.5"}}, kClue), true},
+      // Mammoth's seq-cifar100. Its rate falls at the epochs 35 and 45.
+      {"split-cifar100",
+       joined({{"image-size", "32"},
+               {"normalize", "cifar"},
+               {"tasks", "10"},
+               {"buffer-size", "500"},
+               {"lr-schedule", "step"}},
+              kDare),
+       false}};
   return kAll;
 }
 
@@ -91,6 +110,7 @@ void apply_preset(const Preset& preset, bool has_published_variant, OptionList& 
 }
 
 std::string apply_method_values(const Preset* preset, std::string_view method, OptionList& options) {
+  if (preset != nullptr && preset->name == "split-cifar100") return apply_split_cifar100_values(method, options);
   const bool has_memory = options.has("buffer-size"),
              of_dare_paper = preset != nullptr && !preset->starts_from_imagenet;
   const int64_t buffer = has_memory ? std::get<int64_t>(options.at("buffer-size").get()) : 0;

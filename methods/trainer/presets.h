@@ -1,4 +1,4 @@
-// The five benchmarks as their authors ran them, and the values that the papers give each method there.
+// The benchmarks as their authors ran them, and the values that the papers give each method there.
 #pragma once
 
 #include "engine/core/options.h"

@@ -190,7 +190,7 @@ TEST_CASE_FIXTURE(Fixture, "arrays are read in any order of axes and bytes") {
   CHECK_ERROR(load(), "night.npy has no labels.npy or night_labels.npy");
 }
 
-TEST_CASE_FIXTURE(Fixture, "CIFAR-100 becomes five domains of twenty classes") {
+TEST_CASE_FIXTURE(Fixture, "CIFAR-100 becomes five domains of twenty classes, or one of a hundred") {
   std::string records, names;
   for (int fine = 99; fine >= 0; --fine) {
     records += {static_cast<char>(fine % 20), static_cast<char>(fine)};
@@ -214,6 +214,18 @@ TEST_CASE_FIXTURE(Fixture, "CIFAR-100 becomes five domains of twenty classes") {
       CHECK(dataset.image(row)[8 * 4 * 3 - 1] == std::byte{200});
     }
   }
+
+  names.clear();
+  for (int fine = 100; fine > 0; --fine) names += fmt::format("fine{}\n", fine);
+  write_file(root / "fine_label_names.txt", names);
+  request.benchmark = "split-cifar100";
+  request.domains.clear();
+  const Dataset split = load();
+  CHECK(split.classes[99] == "fine1");
+  REQUIRE(split.domains.size() == 1);
+  CHECK(split.domains[0].test.size() == 100);
+  for (const int32_t row : split.domains[0].train) CHECK(mark_of(split, row) == split.labels[row]);
+
   write_file(root / "test.bin", records.substr(1));
   CHECK_ERROR(load(), "test.bin is cut short");
 }

@@ -42,6 +42,8 @@ std::vector<Download> catalog(const std::string& mirror) {
                 "https://raw.githubusercontent.com/NeurAI-Lab/DN4IL-dataset/9227378338caf080eff2e5a87f2bca4bea12b98a",
                 name, md5);
   };
+  const Item cifar100 = item("cifar-100-binary", "https://www.cs.toronto.edu/~kriz", "cifar-100-binary.tar.gz",
+                             "03b5dce01913d631647c71ecec9e9cb8");
   return {{"resnet18",
            "ResNet-18's ImageNet weights from torchvision, which CLUE's presets start from",
            {weights("timm/resnet18.tv_in1k", "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
@@ -58,10 +60,8 @@ std::vector<Download> catalog(const std::string& mirror) {
            "ResNet-50's ImageNet weights from torchvision",
            {weights("timm/resnet50.tv_in1k", "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
                     "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa")}},
-          {"icifar20",
-           "CIFAR-100",
-           {item("cifar-100-binary", "https://www.cs.toronto.edu/~kriz", "cifar-100-binary.tar.gz",
-                 "03b5dce01913d631647c71ecec9e9cb8")}},
+          {"icifar20", "CIFAR-100", {cifar100}},
+          {"split-cifar100", "the same download", {cifar100}},
           {"dn4il",
            "DomainNet, and DN4IL's lists",
            {domainnet("real", "dcc47055e8935767784b7162e7c7cca6"),
