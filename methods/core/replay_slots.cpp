@@ -1,5 +1,7 @@
 #include "methods/core/replay_slots.h"
 
+#include <algorithm>
+
 #include "engine/ops/math.h"
 
 namespace holdfast {
@@ -9,6 +11,19 @@ constexpr MemoryPurpose kPurpose{"the replay memory", "lower --buffer-size or --
 
 Tensor feed(Step& step, std::span<const int32_t> slots) {
   return step.input<int32_t>(std::ssize(slots), [&](int64_t i) { return slots[i]; });
+}
+
+// Gives the columns that a row lacks the lowest of its own logits.
+void fill_new_columns(Buffer& logits, std::span<int32_t> columns) {
+  const auto width = static_cast<int32_t>(logits.shape()[1]);
+  if (std::ranges::count(columns, width) == std::ssize(columns)) return;
+  std::vector<float> values = logits.download<float>();
+  for (auto row = values.begin(); int32_t & own : columns) {
+    std::fill(row + own, row + width, *std::min_element(row, row + own));
+    own = width;
+    row += width;
+  }
+  logits.upload(std::as_bytes(std::span(values)));
 }
 
 }  // namespace
@@ -40,6 +55,8 @@ void ReplaySlots::visit_state(State& state) {
   state.buffer("memory/pixels", pixels_);
   state.buffer("memory/z1", z1_);
   state.buffer("memory/z2", z2_);
+  // With --tasks no later task shows the old classes, so only these logits keep a new class from taking their images.
+  if (z1_.exists() && !context_.task().classes.empty()) fill_new_columns(z1_, columns_);
 }
 
 Replay ReplaySlots::read(Step& step, std::string_view name, std::span<const int32_t> slots) const {

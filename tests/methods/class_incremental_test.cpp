@@ -209,6 +209,18 @@ TEST_CASE("a teacher is matched on the classes that it has learnt, and on no oth
   }
 }
 
+TEST_CASE("stored logits rank a class that is added later as low as any that they have") {
+  const Settings settings{{"method", "der"}, {"width", "2"}, {"epochs", "1"}, {"buffer-size", "3"}};
+  const Dataset data = noise_in_tasks({2, 2}, 1), grown = noise_in_tasks({2, 2, 2}, 2);
+  const TensorFile saved = Training(data, settings).learn_all().learner->save().value();
+  Training training(grown, settings);
+  training.learner->load(saved);
+  const std::vector<float> z = saved.at("memory/z1").floats();
+  std::vector<float> expected;
+  for (const int i : {0, 2, 4}) expected.insert(expected.end(), {z[i], z[i + 1], std::min(z[i], z[i + 1])});
+  CHECK(training.learner->save().value().at("memory/z1").floats() == expected);
+}
+
 TEST_CASE("every method learns tasks of classes, and goes on from the middle of one to the same bits") {
   if (open_test_device()->info().is_gpu) return;  // which classes count is the host's business
   const Dataset data = noise_in_tasks({3, 2, 4, 1, 3}, 3);
