@@ -3,11 +3,12 @@ holdfast_library(host
 
 holdfast_library(kernels
   SOURCES backend/cpu/cpu.cpp backend/cpu/crowding.cpp
+          attention/attention_cpu.cpp
           conv/convolution_cpu.cpp conv/convolution_folded_cpu.cpp conv/direct_convolution.cpp conv/folded_direct.cpp
           conv/folded_winograd.cpp conv/small_map_convolution.cpp conv/winograd.cpp
-          gemm/gemm.cpp gemm/matmul_cpu.cpp
+          gemm/gemm.cpp gemm/dense_cpu.cpp gemm/matmul.cpp
           loss/pairs_cpu.cpp loss/rows_cpu.cpp
-          norm/batch_norm_cpu.cpp norm/batch_norm_grid.cpp
+          norm/batch_norm_cpu.cpp norm/batch_norm_grid.cpp norm/layer_norm_cpu.cpp
           pool/pooling_cpu.cpp
   USES holdfast_host)
 target_compile_definitions(holdfast_kernels PUBLIC HOLDFAST_HAS_CUDA=$<BOOL:${HOLDFAST_HAS_CUDA}>
@@ -23,10 +24,12 @@ if(HOLDFAST_HAS_CUDA)
     backend/cuda/cublas.cpp backend/cuda/cuda.cpp backend/cuda/cudnn.cpp backend/cuda/shared_library.cpp
     conv/convolution_plans.cpp)
   holdfast_cuda_sources(holdfast_kernels
+    attention/attention.cu
     backend/cuda/loops.cu
     conv/convolution_folded.cu
+    gemm/dense.cu
     loss/pairs.cu loss/rows.cu
-    norm/batch_norm.cu
+    norm/batch_norm.cu norm/layer_norm.cu
     pool/pooling.cu)
   target_link_libraries(holdfast_kernels PUBLIC holdfast_cuda_runtime)
 endif()

@@ -1,4 +1,7 @@
-// The single-threaded fp32 matrix product under the CPU's matmul and convolutions.
+// The single-threaded matrix product under the CPU's matmul, attention and convolutions.
+//
+// Its operands are matrices of 4-byte words. A word is an fp32 value, or two bf16 values that are neighbours along the
+// summed axis, which is how the processor's instruction for bf16 takes them. Both travel as `float`.
 #pragma once
 
 #include "kernels/backend/cpu/cpu.h"
@@ -19,6 +22,25 @@ struct MatrixView {
     return {values + row * row_stride + column * column_stride, row_stride, column_stride};
   }
   MatrixView transposed() const { return {values, column_stride, row_stride}; }
+};
+
+constexpr int64_t values_per_word(DType dtype) { return sizeof(float) / size_of(dtype); }
+constexpr int64_t words_for(int64_t values, DType dtype) { return ceil_div(values, values_per_word(dtype)); }
+
+// A matrix of fp32 or bf16 as it lies in memory, whose rows are the summed axis. One of the strides is 1.
+struct StoredMatrix {
+  const void* values;
+  DType dtype;
+  int64_t row_stride, column_stride;
+
+  StoredMatrix from(int64_t row, int64_t column) const {
+    const int64_t bytes = (row * row_stride + column * column_stride) * size_of(dtype);
+    return {static_cast<const std::byte*>(values) + bytes, dtype, row_stride, column_stride};
+  }
+  bool has_words() const { return dtype == DType::f32 || row_stride == 1; }
+  MatrixView words() const {
+    return {static_cast<const float*>(values), row_stride, column_stride / values_per_word(dtype)};
+  }
 };
 
 // The right-hand matrix, as vertical panels of kWidth columns. A row-major matrix is already one, but a packed one is
@@ -44,6 +66,7 @@ struct Panels {
 
 // Copies these columns of `from`, and zeros up to the next kColumnMultiple. columns.begin is such a multiple.
 void pack_columns(InstructionSet instructions, MatrixView from, int64_t rows, Range columns, const Panels& to);
+void pack_columns(InstructionSet instructions, StoredMatrix from, int64_t rows, Range columns, const Panels& to);
 void pack_in_parallel(const Cpu& cpu, MatrixView from, int64_t rows, int64_t columns, const Panels& to);
 
 // Memory that the caller will want after some products. They fetch it a few lines at a time, and so hide its latency
@@ -75,7 +98,7 @@ class Prefetcher {
   int count_ = 0;
 };
 
-// c[m, n] = a[m, k] b[k, n], or c += that. n is a whole number of vectors.
+// c[m, n] = a[m, k] b[k, n], or c += that. n is a whole number of vectors, k counts words, and c is fp32.
 struct Gemm {
   int64_t m, n, k;
   MatrixView a;
@@ -84,6 +107,7 @@ struct Gemm {
   int64_t c_row_stride;
   bool accumulate = false;
   Prefetcher* ahead = nullptr;
+  DType dtype = DType::f32;
 };
 
 void multiply(InstructionSet instructions, const Gemm& gemm);

@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(FreshMachine, "with a wrong kernel, auto names the op and take
   CHECK(std::filesystem::is_empty(*std::filesystem::directory_iterator(cache / "plans")));  // nothing was tuned
 
   // That verdict is only for its precision and switches.
-  spoil("cublasSgemm");
+  spoil("cublasGemmEx");
   CHECK_ERROR(Runtime({.device = "cuda", .precision = RuntimeOptions::Precision::fp32}), "matmul is off by 1.0e-02");
   CHECK_ERROR(Runtime({.device = "cuda", .executor = {.graphs = false}}), "matmul is off");
 }

@@ -1,7 +1,7 @@
 // A card that is wrong on purpose. $CUDA_ON_CPU_FAULT names what goes wrong:
 //
 //   the type of a kernel's parameter, such as MaxPoolBackward    that kernel's first block does nothing
-//   cublasSgemm                                                  its results are 1% too large
+//   cublasGemmEx                                                 its results are 1% too large
 #pragma once
 
 #include <cstdlib>

@@ -6,8 +6,11 @@
 namespace holdfast::kernels {
 namespace {
 
-// Given none, cuBLAS would allocate one inside each captured graph. The heads are small, so this is ample.
-constexpr size_t kWorkspaceBytes = 4 << 20;
+// The library's own function, which its header overloads.
+using GemmEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                                  const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
+                                  cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+static_assert(std::is_pointer_v<decltype(static_cast<GemmEx>(::cublasGemmEx))>);
 
 struct Api {
   SharedLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "HOLDFAST_CUBLAS", HOLDFAST_CUBLAS_FOLDER};
@@ -17,7 +20,7 @@ struct Api {
   HF_IMPORT(cublasGetStatusString);
   HF_IMPORT(cublasSetStream_v2);
   HF_IMPORT(cublasSetWorkspace_v2);
-  HF_IMPORT(cublasSgemm_v2);
+  const GemmEx cublasGemmEx = library.find<GemmEx>("cublasGemmEx");
 };
 
 const Api& api() {
@@ -49,18 +52,21 @@ Cublas::Cublas(cudaStream_t stream) {
   check(api().cublasSetStream_v2(handle, stream), "taking the stream");
 }
 
+// Given none, cuBLAS would allocate one inside each captured graph. Its manual asks for 32 MB for the tensor cores from
+// Hopper on, and otherwise for 4.
+size_t Cublas::workspace_bytes(const Dense& dense) { return dense.dtype == DType::bf16 ? 32 << 20 : 4 << 20; }
+
 // cuBLAS is column-major, where our c = a b reads c^T = b^T a^T.
-void Cublas::multiply(const Matmul& matmul, std::byte* workspace) const {
+void Cublas::multiply(const Dense& dense, std::byte* workspace) const {
   const auto operation = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const auto type = [](DType dtype) { return dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F; };
   const float one = 1, zero = 0;
-  check(api().cublasSetWorkspace_v2(handle_.get(), workspace, kWorkspaceBytes), "taking its workspace");
-  check(api().cublasSgemm_v2(handle_.get(), operation(matmul.b_transposed), operation(matmul.a_transposed), matmul.n,
-                             matmul.m, matmul.k, &one, matmul.b, matmul.b_transposed ? matmul.k : matmul.n, matmul.a,
-                             matmul.a_transposed ? matmul.m : matmul.k, &zero, matmul.c, matmul.n),
+  check(api().cublasSetWorkspace_v2(handle_.get(), workspace, workspace_bytes(dense)), "taking its workspace");
+  check(api().cublasGemmEx(handle_.get(), operation(dense.b_transposed), operation(dense.a_transposed), dense.n,
+                           dense.m, dense.k, &one, dense.b, type(dense.dtype), dense.b_transposed ? dense.k : dense.n,
+                           dense.a, type(dense.dtype), dense.a_transposed ? dense.m : dense.k, &zero, dense.c,
+                           type(dense.c_dtype), dense.n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
         "multiplying");
 }
-
-size_t prepare(Cuda& /*cuda*/, const Matmul& /*matmul*/) { return kWorkspaceBytes; }
-void run(Cuda& cuda, const Matmul& matmul) { cuda.cublas().multiply(matmul, cuda.workspace); }
 
 }  // namespace holdfast::kernels

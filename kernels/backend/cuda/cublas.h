@@ -1,4 +1,4 @@
-// cuBLAS, which multiplies the heads' matrices. Its default math mode keeps fp32 strict: no TF32.
+// cuBLAS, which multiplies matrices. Its default math mode keeps fp32 strict: no TF32.
 #pragma once
 
 #include <cublas_v2.h>
@@ -6,7 +6,7 @@
 #include <string>
 
 #include "kernels/backend/cuda/cuda.h"
-#include "kernels/gemm/matmul.h"
+#include "kernels/gemm/dense.h"
 
 namespace holdfast::kernels {
 
@@ -16,7 +16,9 @@ std::string cublas_version();
 class Cublas {
  public:
   explicit Cublas(cudaStream_t stream);
-  void multiply(const Matmul& matmul, std::byte* workspace) const;
+  static size_t workspace_bytes(const Dense& dense);
+  // Without the epilogue.
+  void multiply(const Dense& dense, std::byte* workspace) const;
 
  private:
   Owned<cublasHandle_t> handle_;

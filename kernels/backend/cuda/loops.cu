@@ -2,6 +2,7 @@
 #include "kernels/backend/cuda/loops.cuh"
 #include "kernels/conv/spot_check.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/tokens.h"
 #include "kernels/image/augment.h"
 #include "kernels/image/sobel.h"
 #include "kernels/optim/importance.h"
@@ -31,6 +32,10 @@ template void run(Cuda&, const OneHot&);
 template void run(Cuda&, const Reduce&);
 template void run(Cuda&, const Unary&);
 template void run(Cuda&, const WeightedSum&);
+
+template void run(Cuda&, const MixRows&);
+template void run(Cuda&, const Patches&);
+template void run(Cuda&, const TokenWindow&);
 
 template void run(Cuda&, const FillRandom&);
 template void run(Cuda&, const SpotCheck&);
