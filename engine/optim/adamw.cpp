@@ -22,9 +22,10 @@ class AdamW final : public Optimizer {
   Tensor feed_groups(Step& step) const override {
     return step.input<kernels::GroupScalars>(std::ssize(groups_), [&](int64_t i) {
       const auto t = static_cast<double>(std::max<int64_t>(update_counts_[i], 1));
+      const double factor = groups_[i].is_of_head ? options_.head_lr_factor : 1;  // of both terms of the update
       return kernels::GroupScalars{groups_[i].elements.end,
-                                   static_cast<float>(groups_[i].decays ? options_.weight_decay : 0),
-                                   static_cast<float>(1 / (1 - std::pow(options_.momentum, t))),
+                                   static_cast<float>(groups_[i].decays ? factor * options_.weight_decay : 0),
+                                   static_cast<float>(factor / (1 - std::pow(options_.momentum, t))),
                                    static_cast<float>(1 / std::sqrt(1 - std::pow(kernels::AdamWUpdate::kBeta2, t)))};
     });
   }

@@ -32,7 +32,11 @@ bool touches(const Gradient& gradient, Range elements) {
 
 void OptimizerOptions::declare(OptionList& list) {
   list.add("optimizer", optimizer, {"sgd", "adamw"}, "the update rule; its state starts afresh in each task");
-  list.add("lr", lr, "learning rate; adamw's default is 0.001, or 0.0001 for fine-tuning").above(0).scoped(kPerTask);
+  list.add("lr", lr, "learning rate; adamw's default is 0.001, or for fine-tuning 0.0001 (a transformer: 0.00001)")
+      .above(0)
+      .scoped(kPerTask);
+  list.add("head-lr-factor", head_lr_factor, "adamw's rate for the heads, over --lr; 100 for fine-tuning a transformer")
+      .above(0);
   list.add("lr-schedule", lr_schedule, {"constant", "cosine", "step"},
            "how the rate falls over each task; a step divides it by 10, at one half and at three quarters");
   list.add("warmup-epochs", warmup_epochs, "at the start of each task, over which the rate rises from 0").at_least(0);
@@ -45,7 +49,8 @@ std::vector<ParameterGroup> groups_of(const Parameters& parameters) {
   std::vector<ParameterGroup> groups;
   std::optional<Role> last;
   for (const auto& [name, saved_shape, slot, role] : parameters.entries()) {
-    if (role != last) groups.push_back({{slot.offset, slot.offset}, role == Role::filter || role == Role::head});
+    if (role != last)
+      groups.push_back({{slot.offset, slot.offset}, role == Role::filter || role == Role::head, is_of_head(role)});
     groups.back().elements.end += slot.shape.size();
     last = role;
   }

@@ -13,6 +13,7 @@ struct OptimizerOptions {
 
   Kind optimizer = Kind::sgd;
   double lr = 0.06, momentum = 0, weight_decay = 0, clip_norm = 0;
+  double head_lr_factor = 1;
   LrSchedule lr_schedule = LrSchedule::constant;
   double warmup_epochs = 0;
 
@@ -23,6 +24,7 @@ struct OptimizerOptions {
 struct ParameterGroup {
   Range elements;
   bool decays = true;
+  bool is_of_head = false;
 };
 // One for each run of tensors with the same role. Filters and the heads' weights decay; norms and biases do not.
 std::vector<ParameterGroup> groups_of(const Parameters& parameters);

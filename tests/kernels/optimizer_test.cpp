@@ -37,15 +37,16 @@ FP32_AND_BF16_TEST_CASE("SGD follows its rule, and a frozen parameter keeps its 
 
 FP32_AND_BF16_TEST_CASE("weight decay and AdamW follow PyTorch's rules, with a count of updates for each group") {
   using Kind = OptimizerOptions::Kind;
-  constexpr double kRate = 0.01, kMomentum = 0.8, kDecay = 0.5;
+  constexpr double kRate = 0.01, kMomentum = 0.8, kDecay = 0.5, kHeadFactor = 3;
   // They meet inside a pack, and the last is shorter than one.
-  const std::vector<ParameterGroup> groups{{{0, 43}, true}, {{43, 98}, false}, {{98, 101}, true}};
+  const std::vector<ParameterGroup> groups{{{0, 43}, true}, {{43, 98}, false}, {{98, 101}, true, /*is_of_head=*/true}};
   Runtime runtime = isolating_runtime();
   for (const Kind kind : {Kind::sgd, Kind::adamw}) {
     const Array start = Array::random({101});
     const Buffer parameters = start.upload(runtime.device());
-    const auto optimizer =
-        make_optimizer(runtime.device(), {.optimizer = kind, .momentum = kMomentum, .weight_decay = kDecay}, groups);
+    const auto optimizer = make_optimizer(
+        runtime.device(),
+        {.optimizer = kind, .momentum = kMomentum, .weight_decay = kDecay, .head_lr_factor = kHeadFactor}, groups);
     Values p = start.values, m(101), v(101), t(101);
     for (const Range trained : {Range{0, 101}, Range{43, 101}, Range{43, 98}, Range{0, 101}}) {
       const Array slope = Array::random({trained.size()}, dtype);
@@ -64,9 +65,10 @@ FP32_AND_BF16_TEST_CASE("weight decay and AdamW follow PyTorch's rules, with a c
           m[i] = kMomentum * m[i] + (1 - kMomentum) * g;
           v[i] = 0.999 * v[i] + 0.001 * g * g;
           ++t[i];
-          p[i] *= 1 - kRate * decay;
+          const double rate = i >= 98 ? kHeadFactor * kRate : kRate;
+          p[i] *= 1 - rate * decay;
           p[i] -=
-              kRate * m[i] / (1 - std::pow(kMomentum, t[i])) / (std::sqrt(v[i] / (1 - std::pow(0.999, t[i]))) + 1e-8);
+              rate * m[i] / (1 - std::pow(kMomentum, t[i])) / (std::sqrt(v[i] / (1 - std::pow(0.999, t[i]))) + 1e-8);
         }
         direction.push_back((before - p[i]) / kRate);
       }
