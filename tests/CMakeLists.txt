@@ -51,9 +51,9 @@ holdfast_add_test(threads.runs SPINS COMMAND Python3::Interpreter ${CMAKE_CURREN
 # One suite for every device; see support/device.h.
 add_executable(test_device support/check_op.cpp support/device_main.cpp
   kernels/augment_test.cpp kernels/batch_norm_test.cpp kernels/convolution_test.cpp
-  kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp
+  kernels/losses_test.cpp kernels/optimizer_test.cpp kernels/pooling_test.cpp kernels/transformer_test.cpp
   engine/against_cpu_test.cpp engine/autograd_test.cpp engine/executor_test.cpp engine/math_ops_test.cpp
-  engine/model_test.cpp
+  engine/model_test.cpp engine/vit_test.cpp
   methods/class_incremental_test.cpp methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp
   methods/options_test.cpp methods/state_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_reference_runs)

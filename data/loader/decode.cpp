@@ -191,14 +191,14 @@ ImageSize choose_size(const Listing& listing, const DataRequest& request) {
     if (!sizes.empty() && sizes[sizes.size() / 2].bytes() > common.bytes()) common = sizes[sizes.size() / 2];
     all.insert(all.end(), sizes.begin(), sizes.end());
   }
-  if (all.empty()) return {request.largest_side, request.largest_side};
+  if (all.empty()) return request.size_for({request.largest_side, request.largest_side});
 
   const int side = std::max(common.width, common.height);
   const auto same_shape = [&](ImageSize size) {
     return int64_t{size.width} * common.height == int64_t{size.height} * common.width;
   };
   if (4 * std::count_if(all.begin(), all.end(), same_shape) < 3 * std::ssize(all)) common = {side, side};
-  return common.shrunk_to(request.largest_side);
+  return request.size_for(common);
 }
 
 Decoded decode_samples(const Listing& listing, ImageSize size, const DataRequest& request,

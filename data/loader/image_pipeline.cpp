@@ -35,6 +35,7 @@ kernels::View draw_view(Augmentation augmentation, ImageSize size, Random& rando
 
 kernels::Normalization constants_of(Normalize normalize) {
   if (normalize == Normalize::cifar) return {{0.4914f, 0.4822f, 0.4465f}, {0.2470f, 0.2435f, 0.2615f}};
+  if (normalize == Normalize::inception) return {{0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}};
   if (normalize == Normalize::imagenet) return {{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}};
   return {};
 }

@@ -15,8 +15,8 @@ enum class Augmentation {
   shift,      // by up to a sixteenth of each side, repeating the edge
 };
 
-enum class Normalize { none, cifar, imagenet };
-inline const std::vector<std::string> kNormalizeNames{"none", "cifar", "imagenet"};
+enum class Normalize { none, cifar, imagenet, inception };
+inline const std::vector<std::string> kNormalizeNames{"none", "cifar", "imagenet", "inception"};
 kernels::Normalization constants_of(Normalize normalize);
 
 class ImagePipeline {

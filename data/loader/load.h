@@ -27,8 +27,9 @@ struct DataRequest {
   std::string source;                   // a path, or "demo"; with a benchmark, empty for its download
   std::string benchmark;                // empty, or a preset's name: the files under `source` are that benchmark's
   std::vector<std::string> domains;     // which, in which order; empty for all, sorted naturally
-  std::optional<ImageSize> image_size;  // if not given, the images' common size, shrunk to `largest_side`
+  std::optional<ImageSize> image_size;  // if not given, size_for() the images' common size
   int largest_side = 64;
+  int patch = 1;  // a transformer's
   int threads = 1;
 
   std::string image_root;            // where the paths of lists and manifests start; empty for their own folder
@@ -48,6 +49,18 @@ struct DataRequest {
 
   Split scored_side() const { return validation > 0 ? Split::val : Split::test; }
   bool reads(Split split) const { return validation == 0 || split == Split::train || split == Split::none; }
+
+  // Shrunk to `largest_side`. A transformer needs detail to span several patches, so it gets images 3.5 times as
+  // large, with a longer side of 112 to 224, in whole patches.
+  ImageSize size_for(ImageSize common) const {
+    if (patch == 1) return common.shrunk_to(largest_side);
+    const double longer = std::max(common.width, common.height),
+                 scale = std::clamp(3.5 * longer, 112.0, 224.0) / longer;
+    const auto whole = [&](int side) {
+      return std::max(1, static_cast<int>(std::lround(side * scale / patch))) * patch;
+    };
+    return {whole(common.width), whole(common.height)};
+  }
 };
 
 struct LoadObserver {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/checks/transformer_cases.h"
 #include "engine/ops/image.h"
 #include "engine/ops/losses.h"
 #include "engine/ops/math.h"
@@ -175,6 +176,7 @@ std::vector<Deviation> compare_with_cpu(Device& device, DType dtype, const Execu
     two_kernels.single_kernel_norm = false;
     comparison.compare(batch_norm_cases(dtype), dtype, two_kernels);
   }
+  comparison.compare(transformer_cases(dtype), dtype, settings);
   comparison.compare_steps(dtype, settings);
   return comparison.deviations;
 }

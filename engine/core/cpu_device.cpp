@@ -25,7 +25,9 @@ class CpuDevice final : public Device {
   }
   std::shared_ptr<std::byte> allocate_staging(size_t bytes) override { return allocate_host(bytes, kStagingPurpose); }
 
-  void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void copy(void* to, const void* from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(to, from, bytes);  // an empty vector's address is null
+  }
   void fill(void* to, uint8_t byte, size_t bytes) override { std::memset(to, byte, bytes); }
   size_t prepare(const KernelType& type, const void* kernel) override {
     const ExactThreadCount group(cpu_.threads());

@@ -41,7 +41,7 @@ class CudaDevice final : public Device {
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, selected().stream()), "copying");
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, selected().stream()), "copying");
   }
   void fill(void* to, uint8_t byte, size_t bytes) override {
     check(cudaMemsetAsync(to, byte, bytes, selected().stream()), "filling memory");

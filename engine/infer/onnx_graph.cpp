@@ -50,11 +50,20 @@ void OnnxGraph::output(const std::string& name, const Extents& extents) {
 
 std::string OnnxGraph::constant(const std::string& name, std::span<const int64_t> extents,
                                 std::span<const float> values) {
+  return initializer(name, kFloat, extents, std::as_bytes(values));
+}
+
+std::string OnnxGraph::integers(const std::string& name, const Extents& values) {
+  return initializer(name, kInt64, Extents{std::ssize(values)}, std::as_bytes(std::span(values)));
+}
+
+std::string OnnxGraph::initializer(const std::string& name, ElementType type, std::span<const int64_t> extents,
+                                   std::span<const std::byte> bytes) {
   Writer graph(graph_), tensor(graph, Graph::initializer);
   for (const int64_t extent : extents) tensor.add_int64(Initializer::dims, extent);
-  tensor.add_int32(Initializer::data_type, kFloat);
+  tensor.add_int32(Initializer::data_type, type);
   tensor.add_string(Initializer::name, name);
-  tensor.add_bytes(Initializer::raw_data, reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  tensor.add_bytes(Initializer::raw_data, reinterpret_cast<const char*>(bytes.data()), bytes.size());
   return name;
 }
 

@@ -11,7 +11,7 @@ namespace holdfast {
 
 class OnnxGraph {
  public:
-  enum ElementType { kFloat = 1, kUint8 = 2 };
+  enum ElementType { kFloat = 1, kUint8 = 2, kInt64 = 7 };
   using Extents = std::vector<int64_t>;
   // A list of whole numbers, or with `scalars` a single one.
   struct Attributes {
@@ -23,6 +23,7 @@ class OnnxGraph {
   // length, before `extents`.
   std::string input(const std::string& name, ElementType type, const Extents& extents);
   std::string constant(const std::string& name, std::span<const int64_t> extents, std::span<const float> values);
+  std::string integers(const std::string& name, const Extents& values);
   std::string node(const std::string& name, const char* op, const std::vector<std::string>& inputs,
                    const Attributes& attributes = {});
   void output(const std::string& name, const Extents& extents);
@@ -33,6 +34,9 @@ class OnnxGraph {
   static std::string signature();
 
  private:
+  std::string initializer(const std::string& name, ElementType type, std::span<const int64_t> extents,
+                          std::span<const std::byte> bytes);
+
   std::string graph_;
 };
 

@@ -7,6 +7,6 @@
 namespace holdfast {
 
 // From `images`, float [batch, RGB, height, width], to the graph's output `logits`.
-void add_network(OnnxGraph& onnx, const TensorFile& weights, const std::string& images);
+void add_network(OnnxGraph& onnx, const TensorFile& weights, const std::string& images, int height, int width);
 
 }  // namespace holdfast

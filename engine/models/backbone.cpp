@@ -7,12 +7,13 @@
 namespace holdfast {
 
 // Each is defined in its network's file.
-Backbone resnet18(), resnet34(), resnet50();
+Backbone resnet18(), resnet34(), resnet50(), vit_small(), vit_base(), dinov2_small(), dinov2_base();
 
 namespace {
 
 std::deque<Backbone>& registry() {
-  static std::deque<Backbone> all{resnet18(), resnet34(), resnet50()};
+  static std::deque<Backbone> all{resnet18(), resnet34(),     resnet50(),   vit_small(),
+                                  vit_base(), dinov2_small(), dinov2_base()};
   return all;
 }
 
@@ -55,6 +56,7 @@ std::array<TensorSpec, 2> Architecture::head_tensors(const Graph& graph, int hea
 }
 
 std::string Architecture::describe() const {
+  if (!backbone_of(*this).has_width_and_stem) return backbone_of(*this).title;
   return fmt::format("{} of width {} with the {} stem", backbone_of(*this).title, width,
                      kStemNames[static_cast<int>(stem)]);
 }

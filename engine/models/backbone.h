@@ -39,6 +39,9 @@ struct Backbone {
   // Gives the tensors of another library's file our names, and leaves any other file as it is.
   void (*translate)(TensorFile& weights) = nullptr;
   std::string head = "fc";
+  bool has_width_and_stem = true;
+  // As --normalize names it, where all its published weights expect the same.
+  std::string normalization;
 };
 
 const std::deque<Backbone>& backbones();

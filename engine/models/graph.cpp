@@ -2,9 +2,20 @@
 
 #include <cmath>
 
+#include "kernels/attention/attention.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
+namespace {
+
+constexpr Initializer kTransformerInit{Initializer::Kind::normal, 0.02f};  // as in timm
+
+void require_whole_heads(int channels, int per_head, const std::string& user) {
+  if (channels < 1 || channels % per_head != 0)
+    fail(ErrorKind::internal, "{} needs a multiple of {} channels, not {}", user, per_head, channels);
+}
+
+}  // namespace
 
 int Graph::add_tensor(TensorSpec tensor) {
   for (const TensorSpec& other : tensors_) {
@@ -24,6 +35,18 @@ const Layer& Graph::map(Node x, const std::string& user) const {
   if (layer.is<layers::ConvNorm>() || layer.is<layers::MeanPool>()) {
     fail(ErrorKind::internal, "{} cannot take {}: a conv_norm goes into a relu, and mean_pool comes last", user,
          layer.name);
+  }
+  if (is_transformer()) fail(ErrorKind::internal, "{} takes a map, and a transformer has only tokens", user);
+  return layer;
+}
+
+const Layer& Graph::tokens(Node x, Tokens wanted, const std::string& user) const {
+  const Layer& layer = layers_.at(x);
+  const bool is_stream = layer.is<layers::PatchEmbedding>() || layer.skip != Layer::kNone;
+  if (!is_transformer() || x == kImages || layers_.back().is<layers::ClassToken>() ||
+      is_stream != (wanted == Tokens::stream)) {
+    fail(ErrorKind::internal, "{} cannot take {}: it needs the tokens of {}, before the class_token", user, layer.name,
+         wanted == Tokens::stream ? "the residual stream" : "a branch");
   }
   return layer;
 }
@@ -79,8 +102,75 @@ Node Graph::mean_pool(Node x) {
   return add_layer({"features", layers::MeanPool{}, x, Layer::kNone, input.channels, input.reduction});
 }
 
+Node Graph::patch_embedding(const std::string& name, const std::string& class_token, const std::string& positions,
+                            const Patches& patches) {
+  const auto [channels, side, grid] = patches;
+  if (layers_.size() > 1 || side < 2 || side % 2 != 0 || grid < 1)
+    fail(ErrorKind::internal, "{} must be the first layer, with an even patch and a grid", name);
+  require_whole_heads(channels, kernels::kHeadSize, name);
+  const Initializer as_in_pytorch{Initializer::Kind::uniform, 1 / std::sqrt(static_cast<float>(3 * side * side))};
+  const layers::PatchEmbedding kind{
+      add_tensor({name + ".weight", {channels, 3, side, side}, Role::filter, as_in_pytorch, /*reads_images=*/true}),
+      add_tensor({name + ".bias", {channels}, Role::bias, as_in_pytorch}),
+      add_tensor({class_token, {1, 1, channels}, Role::bias}),
+      add_tensor({positions, {1, 1 + grid * grid, channels}, Role::bias, kTransformerInit}), side};
+  return add_layer({name, kind, kImages, Layer::kNone, channels, side});
+}
+
+Node Graph::layer_norm(Node x, const std::string& name) {
+  const int channels = tokens(x, Tokens::stream, name).channels;
+  const layers::LayerNorm kind{add_tensor({name + ".weight", {channels}, Role::norm, {.scale = 1}}),
+                               add_tensor({name + ".bias", {channels}, Role::norm})};
+  return add_layer({name, kind, x, Layer::kNone, channels, patch()});
+}
+
+Node Graph::linear(Node x, const std::string& name, int channels) {
+  require_whole_heads(channels, kernels::kHeadSize, name);
+  const Shape shape{channels, tokens(x, Tokens::branch, name).channels};
+  const layers::Linear kind{add_tensor({name + ".weight", shape, Role::filter, kTransformerInit}),
+                            add_tensor({name + ".bias", {channels}, Role::bias})};
+  return add_layer({name, kind, x, Layer::kNone, channels, patch()});
+}
+
+Node Graph::gelu_linear(Node x, const std::string& name, int channels) {
+  const Node y = linear(x, name, channels);
+  std::get<layers::Linear>(layers_[y].kind).applies_gelu = true;
+  return y;
+}
+
+Node Graph::residual_linear(Node x, const std::string& name, Node skip, const std::string& scale) {
+  const Node y = linear(x, name, tokens(skip, Tokens::stream, name).channels);
+  layers_[y].skip = skip;
+  // The scale starts at 1: from timm's 1e-5, a short run would never bring the branch in.
+  if (!scale.empty())
+    std::get<layers::Linear>(layers_[y].kind).scale =
+        add_tensor({scale + ".gamma", {channels(y)}, Role::bias, {.scale = 1}});
+  return y;
+}
+
+Node Graph::attention(Node qkv, const std::string& name) {
+  const int channels = tokens(qkv, Tokens::branch, name).channels;
+  require_whole_heads(channels, kernels::kProjections * kernels::kHeadSize, name);
+  return add_layer({name, layers::Attention{}, qkv, Layer::kNone, channels / kernels::kProjections, patch()});
+}
+
+Node Graph::class_token(Node x, const std::string& norm) {
+  if (stages_.empty()) mark_stage(x);
+  const Node normalized = layer_norm(x, norm);
+  std::get<layers::LayerNorm>(layers_[normalized].kind).is_last = true;
+  return add_layer({"features", layers::ClassToken{}, normalized, Layer::kNone, channels(x), patch()});
+}
+
+void Graph::require_image_size(int height, int width) const {
+  if (height % patch() == 0 && width % patch() == 0) return;
+  const auto nearest = [&](int side) { return std::max(1, (side + patch() / 2) / patch()) * patch(); };
+  fail(ErrorKind::usage,
+       "--image-size is {}x{}, but this backbone needs multiples of its patch, {}; the nearest is {}x{}", width, height,
+       patch(), nearest(width), nearest(height));
+}
+
 Node Graph::mark_stage(Node x) {
-  map(x, "mark_stage");
+  is_transformer() ? tokens(x, Tokens::stream, "mark_stage") : map(x, "mark_stage");
   if (stages_.size() == kMaxStages) fail(ErrorKind::internal, "a backbone has at most {} stages", kMaxStages);
   return stages_.emplace_back(x);
 }

@@ -47,13 +47,36 @@ struct MaxPool {};
 // Over all positions, to [rows, channels].
 struct MeanPool {};
 
+// Those of a transformer, on tokens [rows, tokens, channels].
+constexpr int kNoTensor = -1;
+// From images to a class token and a token for each patch, with their position embeddings added.
+struct PatchEmbedding {
+  int filters, bias, class_token, positions;
+  int patch;
+};
+struct LayerNorm {
+  int weight, bias;
+  bool is_last = false;  // it then gives fp32, in any precision
+};
+// gelu(input weight^T + bias), or (input weight^T + bias) scale + skip.
+struct Linear {
+  int weight, bias, scale = kNoTensor;
+  bool applies_gelu = false;
+};
+// From queries, keys and values side by side, in heads of 64 channels.
+struct Attention {};
+// The first token, as [rows, channels].
+struct ClassToken {};
+
 }  // namespace layers
 
 struct Layer {
   static constexpr Node kNone = -1;
 
   std::string name;
-  std::variant<layers::Images, layers::ConvNorm, layers::Relu, layers::MaxPool, layers::MeanPool> kind;
+  std::variant<layers::Images, layers::ConvNorm, layers::Relu, layers::MaxPool, layers::MeanPool,
+               layers::PatchEmbedding, layers::LayerNorm, layers::Linear, layers::Attention, layers::ClassToken>
+      kind;
   Node input = kNone, skip = kNone;
   int channels = 3;
   int reduction = 1;  // how many of the image's pixels, along a side, become one of this map's
@@ -74,6 +97,10 @@ class Graph {
   struct Filters {
     int channels, kernel = 3, stride = 1;
   };
+  struct Patches {
+    int channels, side;
+    int grid;  // the side of the stored position embeddings, in patches
+  };
 
   explicit Graph(FilterInit filter_init = FilterInit::he_normal) : filter_init_(filter_init) {}
 
@@ -84,7 +111,23 @@ class Graph {
   Node max_pool(Node x);
   // The features, and so the last layer.
   Node mean_pool(Node x);
-  // Offers a map to methods and analyses, as Outputs::stages.
+
+  // A transformer starts with this. Its layers' channels are multiples of 64, and their tensors `name`.weight and
+  // .bias.
+  Node patch_embedding(const std::string& name, const std::string& class_token, const std::string& positions,
+                       const Patches& patches);
+  // `x` is the residual stream: the patch_embedding() or a residual_linear().
+  Node layer_norm(Node x, const std::string& name);
+  // `x` is any other layer.
+  Node linear(Node x, const std::string& name, int channels);
+  Node gelu_linear(Node x, const std::string& name, int channels);
+  // Adds its result to the stream `skip`, after multiplying it by `scale`.gamma, if that is named.
+  Node residual_linear(Node x, const std::string& name, Node skip, const std::string& scale = "");
+  Node attention(Node qkv, const std::string& name);
+  // The features, and so the last layer: the class token after one more LayerNorm.
+  Node class_token(Node x, const std::string& norm);
+
+  // Offers a map, or a transformer's patches as one, to methods and analyses, as Outputs::stages.
   Node mark_stage(Node x);
 
   std::span<const Layer> layers() const { return layers_; }
@@ -93,6 +136,10 @@ class Graph {
   int channels(Node x) const { return layers_.at(x).channels; }
   int feature_count() const { return layers_.back().channels; }
 
+  bool is_transformer() const { return layers_.size() > 1 && layers_[1].is<layers::PatchEmbedding>(); }
+  int patch() const { return is_transformer() ? layers_[1].reduction : 1; }
+  // Throws unless whole patches cover such an image.
+  void require_image_size(int height, int width) const;
   // The fewest rows that a pass with batch statistics may have: 2 if a normalised map is a single pixel.
   int fewest_rows(int image_height, int image_width) const;
   // The size of the largest map, for one image.
@@ -111,6 +158,9 @@ class Graph {
   Node add_layer(Layer layer);
   // Throws unless `x` is a finished map.
   const Layer& map(Node x, const std::string& user) const;
+  // Throws unless `x` is tokens, of the residual stream or not.
+  enum class Tokens { stream, branch };
+  const Layer& tokens(Node x, Tokens wanted, const std::string& user) const;
 
   FilterInit filter_init_;
   std::vector<Layer> layers_{{"images", layers::Images{}}};

@@ -1,5 +1,6 @@
 #include "engine/models/model.h"
 
+#include "engine/models/token_layers.h"
 #include "engine/models/weights.h"
 #include "engine/ops/math.h"
 #include "kernels/base/error.h"
@@ -26,6 +27,7 @@ Shape shape_on(const DeviceInfo& device, const TensorSpec& tensor) {
   const auto padded = [&](int64_t channels) { return round_up(channels, device.channel_multiple); };
   const int64_t rows = is_of_head(tensor.role) ? shape[0] : padded(shape[0]);
   if (shape.rank() == 1) return {rows};
+  if (shape.rank() == 3) return shape;  // tokens
   const int64_t inputs = tensor.reads_images ? device.image_channels : padded(shape[1]);
   return shape.rank() == 2 ? Shape{rows, inputs} : Shape{rows, shape[2], shape[3], inputs};
 }
@@ -139,7 +141,8 @@ Outputs Model::run_layers(Statistics statistics, const kernels::Groups& groups, 
   Step& step = images.step();
   const Tensor weights = parameters(step), running = running_statistics(step);
   const Tensor filters =
-      cast(weights.part(parameters_.range_of(Role::filter)), filter_dtype(step.device(), images.dtype()));
+      cast(weights.part(parameters_.range_of(Role::filter)), filter_dtype(step.device(), graph_, images.dtype()));
+  const TokenLayers tokens{graph_, slots_, filters, weights, images};
 
   // A convolution's BatchNorm waits for the Relu, which does both in one kernel.
   const auto input = [&](const Layer& layer) { return results_[layer.input].x; };
@@ -155,11 +158,15 @@ Outputs Model::run_layers(Statistics statistics, const kernels::Groups& groups, 
                            return Normalized{batch_norm_relu(statistics, groups, results_[layer.input], skip)};
                          },
                          [&](const Layer& layer, layers::MaxPool) { return Normalized{max_pool(input(layer))}; },
-                         [&](const Layer& layer, layers::MeanPool) { return Normalized{mean_pool(input(layer))}; }};
+                         [&](const Layer& layer, layers::MeanPool) { return Normalized{mean_pool(input(layer))}; },
+                         [&](const Layer& layer, const TokenLayer auto& kind) {
+                           const Tensor skip = layer.skip != Layer::kNone ? results_[layer.skip].x : Tensor();
+                           return Normalized{tokens.apply(kind, input(layer), skip)};
+                         }};
   graph_.for_each_layer([&](Node node, const Layer& layer, const auto& kind) { results_[node] = apply(layer, kind); });
 
   Outputs outputs{.features = results_.back().x};
-  for (size_t i = 0; i < graph_.stages().size(); ++i) outputs.stages[i] = results_[graph_.stages()[i]].x;
+  for (size_t i = 0; i < graph_.stages().size(); ++i) outputs.stages[i] = tokens.as_map(results_[graph_.stages()[i]].x);
   const auto logits = [&](const Head& head) {
     return linear(outputs.features, head.weight.in(weights), head.bias.in(weights));
   };

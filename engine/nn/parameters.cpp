@@ -9,13 +9,14 @@
 namespace holdfast {
 namespace {
 
-// visit(index in the file's layout, index in the flat buffer) for each value. Vectors and matrices are filters of 1x1.
+// visit(index in the file's layout, index in the flat buffer) for each value. Anything but filters is one of 1x1.
 template <class Visit>
 void for_each_value(const Parameters::Entry& entry, int64_t rows, const Visit& visit) {
   const Shape &saved = entry.saved_shape, &placed = entry.slot.shape;
-  const int64_t taps = saved[2] * saved[3], padded_inputs = placed.row_size() / taps;
+  const int64_t taps = saved.rank() == 4 ? saved[2] * saved[3] : 1;
+  const int64_t inputs = saved.row_size() / taps, padded_inputs = placed.row_size() / taps;
   for (int64_t out = 0, index = 0; out < rows; ++out) {
-    for (int64_t in = 0; in < saved[1]; ++in) {
+    for (int64_t in = 0; in < inputs; ++in) {
       for (int64_t tap = 0; tap < taps; ++tap)
         visit(index++, entry.slot.offset + (out * taps + tap) * padded_inputs + in);
     }

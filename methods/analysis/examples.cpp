@@ -46,8 +46,8 @@ std::string describe_examples(Learner& learner, size_t domain, const ImageStore&
   const Tensor stage = out.stages[std::max<size_t>(inference.network.graph().stages().size(), 2) - 2];
   const Shape maps = stage.shape();
   const size_t outputs = out.z1.shape()[1], width = maps[2], area = maps[1] * width;
-  // Once it is scaled, the sum over channels is their mean.
-  const Tensor sums = sum_each_row(cast(stage, DType::f32).reshape({maps.size() / maps[3], maps[3]}));
+  // Once it is scaled, the sum over channels is their mean. A transformer's have both signs, and would cancel.
+  const Tensor sums = sum_each_row(relu(cast(stage, DType::f32)).reshape({maps.size() / maps[3], maps[3]}));
   assign(step.output(out.z1.shape()), out.z1);
   assign(step.output(sums.shape()), sums);
   inference.executor.submit();

@@ -5,16 +5,18 @@
 
 #include "engine/models/weights.h"
 #include "kernels/base/error.h"
+#include "kernels/gemm/dense.h"
 #include "methods/trainer/inference.h"
 
 namespace holdfast {
 namespace {
 
 // The CPU's folded convolutions are fp32. They beat bf16 on all but the matrix units of a few processors.
-std::unique_ptr<Runtime> open_runtime(RuntimeOptions options) {
+std::unique_ptr<Runtime> open_runtime(RuntimeOptions options, const Graph& graph) {
   auto runtime = std::make_unique<Runtime>(options);
   if (runtime->device().info().is_gpu || runtime->dtype() == DType::f32 ||
-      options.precision != RuntimeOptions::Precision::automatic) {
+      options.precision != RuntimeOptions::Precision::automatic ||
+      (graph.is_transformer() && kernels::cpu_gains_from_bf16())) {
     return runtime;
   }
   options.precision = RuntimeOptions::Precision::fp32;
@@ -36,8 +38,8 @@ ModelInfo Predictor::info_of(const TensorFile& model) {
 Predictor::Predictor(const TensorFile& model, const RuntimeOptions& options)
     : info_(info_of(model)),
       options_(options),
-      runtime_(open_runtime(options)),
-      network_(runtime_->device(), runtime_->dtype(), model),
+      runtime_(open_runtime(options, architecture_of(model).graph())),
+      network_(runtime_->device(), runtime_->dtype(), model, info_.size.height, info_.size.width),
       pipeline_(info_.size, info_.normalize, runtime_->dtype()) {}
 
 void Predictor::logits(const std::byte* pixels, int64_t count, std::span<float> out) const {

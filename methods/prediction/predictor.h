@@ -19,7 +19,7 @@ struct Guess {
 // own and all on one copy of the weights; on a GPU they take turns.
 class Predictor {
  public:
-  // On the CPU, automatic precision is fp32.
+  // On the CPU, automatic precision is fp32, unless the model is a transformer and bf16 is faster for it.
   Predictor(const TensorFile& model, const RuntimeOptions& options);
 
   // Throws unless the model has an output for each of its classes.

@@ -83,7 +83,7 @@ void LearnerConfig::declare() {
       .add("augment", model_config.augmentation, {"none", "crop", "crop-flip", "jitter", "shift"}, "of training images")
       .scoped(kPerTask);
   options.add("normalize", model_config.normalize, kNormalizeNames, "whose mean and deviation to scale pixels by")
-      .by_default("none, or what the --init weights expect");
+      .by_default("none, or what the backbone's weights expect");
   options.add("init", init, "starting weights: 'random', 'pretrained', a run folder or a safetensors file")
       .by_default("random, or ImageNet's in CLUE's presets")
       .scoped({.is_path = true, .chooses_inputs = true});
@@ -98,10 +98,10 @@ void LearnerConfig::declare() {
            [&architecture] { return architecture.backbone; })
       .by_default("the --init file's, or resnet18")
       .scoped({.chooses_inputs = true});
-  options.add("width", architecture.width, "channels of the backbone's first stage")
+  options.add("width", architecture.width, "channels of a ResNet's first stage")
       .at_least(1)
       .at_most(Architecture::kMaxWidth);
-  options.add("stem", architecture.stem, kStemNames, "3x3, or 7x7 with stride 2 and a max-pool")
+  options.add("stem", architecture.stem, kStemNames, "a ResNet's: 3x3, or 7x7 with stride 2 and a max-pool")
       .scoped({.chooses_inputs = true});
   options.add("seed", seed, "one seed, build, machine and thread count give the same bits").at_least(0);
   runtime.declare(options);
@@ -125,10 +125,30 @@ bool LearnerConfig::find_published_weights(const FetchWeights& fetch) {
   return true;
 }
 
+void LearnerConfig::adapt_to_backbone() {
+  const Backbone& backbone = *find_backbone(model_config.architecture.backbone);
+  for (const char* option : {"width", "stem"}) {
+    if (options.given(option) && !uses(option))
+      fail(ErrorKind::usage, "{} has no --{}; leave it out", backbone.title, option);
+  }
+  // A preset's or the demo's would otherwise reach the model's file.
+  if (!backbone.has_width_and_stem)
+    model_config.architecture = {.outputs = model_config.architecture.outputs, .backbone = backbone.name};
+  if (!backbone.normalization.empty()) options.suggest("normalize", backbone.normalization);
+  if (model_config.architecture.graph().is_transformer()) apply_transformer_values(given_, init != "random", options);
+  if (options.at("optimizer").text() != "adamw" && options.at("head-lr-factor").text() != "1")
+    fail(ErrorKind::usage, "--head-lr-factor needs --optimizer adamw");
+}
+
+bool LearnerConfig::uses(std::string_view option) const {
+  return (option != "width" && option != "stem") ||
+         find_backbone(model_config.architecture.backbone)->has_width_and_stem;
+}
+
 void LearnerConfig::read_initial_weights(const FetchWeights& fetch) {
   const bool is_published = find_published_weights(fetch);
   if (init.empty()) fail(ErrorKind::usage, "--init is empty; name a safetensors file, or leave it out");
-  if (init == "random") return;
+  if (init == "random") return adapt_to_backbone();
   model_config.weights = read_model(init);
   if (is_published) refuse_substitute_weights(model_config.weights);
   const Architecture asked = model_config.architecture;
@@ -136,12 +156,13 @@ void LearnerConfig::read_initial_weights(const FetchWeights& fetch) {
   if (options.given("backbone") && asked.backbone != found.backbone) {
     fail(ErrorKind::usage, "--backbone is {}, but the network in {} is {}", asked.backbone, init, found.backbone);
   }
+  model_config.architecture = found;
+  adapt_to_backbone();
   if (options.given("width") && asked.width != found.width) {
     fail(ErrorKind::usage, "--width is {}, but the network in {} has the width {}", asked.width, init, found.width);
   }
   if (options.given("stem") && asked.stem != found.stem)
     fail(ErrorKind::usage, "--stem is not that of the network in {}", init);
-  model_config.architecture = found;
   // The published network, or one that was fine-tuned from it. Others were trained from scratch, and go on as they
   // began.
   if (found.stem == Stem::imagenet && found.width == kImagenetWidth) {
@@ -208,7 +229,9 @@ ModelConfig LearnerConfig::model_config_to_resume(const Dataset& data, int outpu
 }
 
 ModelConfig LearnerConfig::model_config_for(const Dataset& data) {
-  if (model_config.architecture.graph().fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
+  const Graph graph = model_config.architecture.graph();
+  graph.require_image_size(data.size.height, data.size.width);
+  if (graph.fewest_rows(data.size.height, data.size.width) > method.options->batch_size) {
     fail(ErrorKind::usage, "--batch-size 1 leaves BatchNorm one value per channel at this --image-size; raise either");
   }
   model_config.seed = seed;

@@ -26,6 +26,8 @@ class LearnerConfig {
   ModelConfig resolve_defaults(const Dataset& data, const Context::Notice& notice);
   // Instead of those two, for a run that goes on: its options were settled then, and its weights will be loaded.
   ModelConfig model_config_to_resume(const Dataset& data, int outputs);
+  // False for an option that this backbone does not have.
+  bool uses(std::string_view option) const;
   // "dare (paper variant)".
   std::string describe_method() const;
 
@@ -46,6 +48,8 @@ class LearnerConfig {
   void declare();
   // Turns --init into a path, if it names published weights. Returns whether it did.
   bool find_published_weights(const FetchWeights& fetch);
+  // Once it is known: refuses the options that it lacks, and sets the defaults that it needs.
+  void adapt_to_backbone();
   ModelConfig model_config_for(const Dataset& data);
   bool is_tuned() const { return method.options->variant == Variant::tuned; }
   // For an --init file that names its classes, and for any other.

@@ -67,6 +67,11 @@ std::string apply_split_cifar100_values(std::string_view method, OptionList& opt
   return "Mammoth's for a buffer of 500";
 }
 
+void suggest_warmup(OptionList& options) {
+  options.suggest("warmup-epochs",
+                  std::min(1.0, static_cast<double>(std::get<int64_t>(options.at("epochs").get())) / 6));
+}
+
 }  // namespace
 
 const std::vector<Preset>& presets() {
@@ -149,8 +154,7 @@ void apply_tuned_values(std::string_view method, OptionList& options) {
 // differs tenfold between published weights, and varies with the image size; clipping lets one rate serve them all.
 void apply_fine_tuning_values(OptionList& options) {
   suggest_all(options, {{"epochs", "12"}, {"lr", "0.1"}, {"batch-norm", "frozen"}, {"clip-norm", "1"}});
-  options.suggest("warmup-epochs",
-                  std::min(1.0, static_cast<double>(std::get<int64_t>(options.at("epochs").get())) / 6));
+  suggest_warmup(options);
 }
 
 void apply_optimizer_values(const Settings& given, bool fine_tunes, OptionList& options) {
@@ -159,6 +163,19 @@ void apply_optimizer_values(const Settings& given, bool fine_tunes, OptionList& 
   for (const auto& [name, text] : values) {
     if (!given.contains(name)) options.set(name, text);
   }
+}
+
+// Pretrained features do not survive a rate at which a new head would learn within a short run, so each has its own.
+void apply_transformer_values(const Settings& given, bool fine_tunes, OptionList& options) {
+  options.suggest("optimizer", "adamw");
+  apply_optimizer_values(given, fine_tunes, options);
+  if (fine_tunes) apply_fine_tuning_values(options);
+  options.suggest("clip-norm", "1");
+  suggest_warmup(options);
+  const bool is_adamw = options.at("optimizer").text() == "adamw";
+  const char *adamw_rate = fine_tunes ? "0.00001" : "0.0003", *sgd_rate = fine_tunes ? "0.001" : "0.01";
+  if (!given.contains("lr")) options.set("lr", is_adamw ? adamw_rate : sgd_rate);
+  if (is_adamw && fine_tunes) options.suggest("head-lr-factor", "100");
 }
 
 }  // namespace holdfast

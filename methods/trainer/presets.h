@@ -25,5 +25,7 @@ void apply_fine_tuning_values(OptionList& options);
 
 // The papers' rates are SGD's. AdamW gets its own, in place of any that the user has not `given`.
 void apply_optimizer_values(const Settings& given, bool fine_tunes, OptionList& options);
+// And they are for ResNets. A transformer gets its own in every variant and preset.
+void apply_transformer_values(const Settings& given, bool fine_tunes, OptionList& options);
 
 }  // namespace holdfast

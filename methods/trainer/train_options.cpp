@@ -31,6 +31,9 @@ DataRequest TrainOptions::request_for(const LearnerConfig& config) const {
   request.threads = config.runtime.threads;
   if (config.preset != nullptr) request.benchmark = config.preset->name;
   if (config.model_config.architecture.stem == Stem::imagenet) request.largest_side = 224;
+  const Graph graph = config.model_config.architecture.graph();
+  request.patch = graph.patch();
+  if (request.image_size) graph.require_image_size(request.image_size->height, request.image_size->width);
   return request;
 }
 

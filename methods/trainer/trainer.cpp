@@ -137,7 +137,9 @@ void Trainer::make_learner(ModelConfig model_config) {
   results.parameters = learner_->method().parameter_count();
   results.device = runtime_->describe();
   results.options.clear();
-  for (const Option& option : config_.options.options()) results.options.emplace_back(option.name, option.get());
+  for (const Option& option : config_.options.options()) {
+    if (config_.uses(option.name)) results.options.emplace_back(option.name, option.get());
+  }
 }
 
 void Trainer::load(const Checkpoint& checkpoint) {

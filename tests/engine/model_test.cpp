@@ -71,7 +71,7 @@ FP32_AND_BF16_TEST_CASE("with BatchNorm folded in, it gives the logits of its ru
       tensor = HostTensor::of_floats(tensor.shape, std::vector<float>(values.begin(), values.end()));
     }
     network.initialize(0, file);
-    const FoldedModel folded(runtime.device(), dtype, file);
+    const FoldedModel folded(runtime.device(), dtype, file, 21, 21);
 
     const auto logits = evaluate(runtime, {random_images(runtime, 3, 21)}, [&](const Tensors& in) {
       const auto unfolded = [&](const Tensor& images) { return network.forward(Statistics::running, images)[0].z1; };

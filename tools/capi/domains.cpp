@@ -109,7 +109,7 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
     for_each_image(describe_image(domains[0], domains[0].train), 0, 1, 1,
                    [&](int64_t i) { common = measure(domains[0].train.pictures[i]); });
   }
-  data.size = common ? common->shrunk_to(request.largest_side) : *request.image_size;
+  data.size = common ? request.size_for(*common) : *request.image_size;
   const auto pixels = allocate_host(data.rows() * data.size.bytes(), {"the images", "lower --image-size"});
   data.pixels = pixels;
   data.ids.resize(data.rows());

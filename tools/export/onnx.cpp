@@ -26,7 +26,7 @@ std::string normalized_input(OnnxGraph& graph, const ModelInfo& info) {
 std::string to_onnx(const TensorFile& model) {
   const ModelInfo info = Predictor::info_of(model);
   OnnxGraph graph;
-  add_network(graph, model, normalized_input(graph, info));
+  add_network(graph, model, normalized_input(graph, info), info.size.height, info.size.width);
   return graph.model({{"classes", model.metadata.at("classes")}});
 }
 

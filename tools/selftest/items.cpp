@@ -6,6 +6,7 @@
 #include "bench/reference/run.h"
 #include "bench/step.h"
 #include "engine/checks/card.h"
+#include "engine/checks/transformer_cases.h"
 #include "engine/io/scratch_folder.h"
 #include "kernels/base/error.h"
 #include "tools/selftest/golden_files.h"
@@ -93,6 +94,7 @@ void add_ops(std::vector<Item>& items, const Subject& subject, DType dtype) {
   std::map<std::string, std::vector<checks::OpCase>> by_name;
   std::vector<checks::OpCase> defined = checks::math_cases(dtype);
   defined.push_back(defined_folded_convolution(dtype));
+  std::ranges::move(checks::transformer_cases(dtype), std::back_inserter(defined));
   for (checks::OpCase& op : defined) by_name[op.name].push_back(std::move(op));
   for (const auto& named : by_name) add(named.first, [=] { return check_op_cases(subject, named.second, dtype); });
 
