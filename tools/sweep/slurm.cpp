@@ -1,7 +1,6 @@
 #include "tools/sweep/slurm.h"
 
 #include <fmt/chrono.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <ctime>
