@@ -48,7 +48,7 @@ int run_command(const CLI::App& app, const Command& command) {
   }
   for (const std::string& word : app.remaining()) {
     if (word == "--") continue;
-    if (!word.starts_with("-") || names.empty()) {
+    if (!word.starts_with('-') || names.empty()) {
       fail(ErrorKind::usage, "'{}' was not expected; see holdfast {} --help", word, command.name);
     }
     const std::string typed = word.substr(0, word.find('='));

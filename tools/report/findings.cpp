@@ -68,6 +68,7 @@ Findings::Findings(std::vector<const Results*> seeds) : seeds_(std::move(seeds))
 
 std::vector<Interval> Findings::of_each_seed(int task, int domain) const {
   std::vector<Interval> seeds;
+  seeds.reserve(seeds_.size());
   for (const Results* seed : seeds_) seeds.push_back(measured(*seed, task, domain));
   return seeds;
 }

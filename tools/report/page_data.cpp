@@ -51,6 +51,7 @@ Json examples_of(const RunRecord& run, ImageNumbers* images) {
 
 Findings findings_of(const Group& group) {
   std::vector<const Results*> seeds;
+  seeds.reserve(group.runs.size());
   for (const RunRecord* run : group.runs) seeds.push_back(&run->results);
   return Findings(seeds);
 }
@@ -98,6 +99,7 @@ Json group_data(const Group& group, ImageNumbers* images) {
   }
   for (const auto& [name, first] : group.runs[0]->measures) {
     std::vector<const Measure*> measures;
+    measures.reserve(group.runs.size());
     for (const RunRecord* run : group.runs) measures.push_back(&run->measures.at(name));
     data["measures"][name] = Measure::summarize(measures);
   }

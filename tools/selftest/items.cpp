@@ -73,6 +73,7 @@ Findings check_op_cases(const Subject& subject, const std::vector<checks::OpCase
 Findings check_benchmark(const Subject& subject, const bench::Benchmark& benchmark, DType dtype) {
   const std::unique_ptr<Device> device = subject.open();
   std::vector<bench::Coordinate> place;
+  place.reserve(benchmark.axes.size());
   for (const auto& [axis, defaults] : benchmark.axes)
     place.push_back({axis, kSizes.contains(axis) ? kSizes.at(axis) : defaults[0]});
   bench::Point at(device->info(), dtype, place);
