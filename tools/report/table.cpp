@@ -24,6 +24,7 @@ Table::Table(std::filesystem::path file, std::string_view text_column) : file_(s
   const std::string log = read_log(file_);
   LineReader lines(log, file_);
   CsvRecord record(',');
+  size_t text_index = 0;
   for (std::string_view line; lines.next(line);) {
     if (line.empty()) continue;
     record.read(line);
@@ -35,11 +36,12 @@ Table::Table(std::filesystem::path file, std::string_view text_column) : file_(s
     if (names_.empty()) {
       names_ = cells;
       columns_.resize(names_.size());
+      text_index = std::find(names_.begin(), names_.end(), text_column) - names_.begin();
       continue;
     }
     for (size_t column = 0; column < names_.size(); ++column) {
       double& value = columns_[column].emplace_back(NAN);
-      if (column >= cells.size() || cells[column].empty() || names_[column] == text_column) continue;
+      if (column >= cells.size() || cells[column].empty() || column == text_index) continue;
       const std::string_view cell = cells[column];
       if (std::from_chars(cell.begin(), cell.end(), value).ptr != cell.end()) {
         fail(ErrorKind::data, "{}, line {}: the {} is not a number; restore the file, or move it away", lines.name(),
