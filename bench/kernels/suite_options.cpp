@@ -1,9 +1,8 @@
-#include <fmt/format.h>
-
 #include <charconv>
 #include <cmath>
 
 #include "bench/kernels/suite.h"
+#include "kernels/base/format.h"
 
 namespace holdfast::bench {
 namespace {

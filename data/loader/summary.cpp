@@ -1,10 +1,9 @@
 #include "data/loader/summary.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "data/readers/names.h"
+#include "kernels/base/format.h"
 
 namespace holdfast {
 namespace {

@@ -1,10 +1,10 @@
 #include "data/scenario/holdout.h"
 
-#include <fmt/core.h>
-
 #include <map>
 #include <unordered_set>
 #include <utility>
+
+#include "kernels/base/format.h"
 
 namespace holdfast {
 namespace {

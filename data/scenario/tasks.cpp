@@ -1,7 +1,5 @@
 #include "data/scenario/tasks.h"
 
-#include <fmt/core.h>
-
 #include <set>
 #include <utility>
 

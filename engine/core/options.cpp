@@ -1,7 +1,5 @@
 #include "engine/core/options.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 #include <charconv>

@@ -1,7 +1,5 @@
 #include "engine/core/tensor.h"
 
-#include <fmt/format.h>
-
 #include "engine/core/step.h"
 #include "kernels/base/error.h"
 

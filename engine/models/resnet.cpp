@@ -1,9 +1,8 @@
 // ResNets (He et al., "Deep Residual Learning for Image Recognition", CVPR 2016) of any width, as torchvision has them:
 // a bottleneck block strides in its 3x3 layer.
-#include <fmt/core.h>
-
 #include "engine/models/backbone.h"
 #include "engine/models/weights.h"
+#include "kernels/base/format.h"
 
 namespace holdfast {
 namespace {

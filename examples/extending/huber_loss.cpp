@@ -1,13 +1,12 @@
 // A new op round the kernel of huber.h, used to find the centre of some numbers among which is an outlier.
 //
 //   huber_loss [DEVICE]
-#include <fmt/core.h>
-
 #include "engine/core/emit.h"
 #include "engine/core/runtime.h"
 #include "engine/ops/math.h"
 #include "engine/optim/optimizer.h"
 #include "huber.h"
+#include "kernels/base/format.h"
 
 using namespace holdfast;
 

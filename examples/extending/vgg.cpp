@@ -1,8 +1,7 @@
 // A new backbone: VGG's plain stack of 3x3 convolutions (Simonyan and Zisserman, 2015), with BatchNorm. This one
 // description is all that training, prediction, the ONNX export and the analyses need.
-#include <fmt/core.h>
-
 #include "engine/models/backbone.h"
+#include "kernels/base/format.h"
 
 using namespace holdfast;
 

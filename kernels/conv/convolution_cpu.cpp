@@ -1,8 +1,7 @@
 // Chooses the CPU's algorithm for a convolution. The choice is a fixed function of shape and instruction set, never of
 // a timing, so that a run repeats bit for bit.
-#include <fmt/core.h>
-
 #include "kernels/backend/cpu/cpu.h"
+#include "kernels/base/format.h"
 #include "kernels/conv/convolution.h"
 #include "kernels/conv/direct_convolution.h"
 #include "kernels/conv/onednn.h"

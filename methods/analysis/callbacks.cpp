@@ -1,10 +1,9 @@
 #include "methods/analysis/callbacks.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/base/format.h"
 #include "methods/analysis/drift.h"
 #include "methods/analysis/event_file.h"
 #include "methods/analysis/examples.h"

@@ -1,7 +1,6 @@
 #include "methods/analysis/examples.h"
 
-#include <fmt/format.h>
-
+#include "kernels/base/format.h"
 #include "methods/analysis/data_url.h"
 
 namespace holdfast {

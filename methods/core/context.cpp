@@ -1,7 +1,5 @@
 #include "methods/core/context.h"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "engine/ops/math.h"

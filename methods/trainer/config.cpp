@@ -1,7 +1,5 @@
 #include "methods/trainer/config.h"
 
-#include <fmt/format.h>
-
 #include "data/datasets/downloads.h"
 #include "data/readers/names.h"
 #include "engine/models/weights.h"

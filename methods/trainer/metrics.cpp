@@ -1,11 +1,11 @@
 #include "methods/trainer/metrics.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
+
+#include "kernels/base/format.h"
 
 namespace holdfast {
 namespace {

@@ -1,8 +1,8 @@
 #include "methods/trainer/presets.h"
 
-#include <fmt/core.h>
-
 #include <array>
+
+#include "kernels/base/format.h"
 
 namespace holdfast {
 namespace {

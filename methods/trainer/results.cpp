@@ -1,7 +1,5 @@
 #include "methods/trainer/results.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 

@@ -1,7 +1,6 @@
 // Data sets made on the spot.
 #pragma once
 
-#include <fmt/core.h>
 #include <zlib.h>
 
 #include <fstream>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "data/loader/inspect.h"
+#include "kernels/base/format.h"
 #include "kernels/base/random.h"
 #include "tests/support/scratch.h"
 

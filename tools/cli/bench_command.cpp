@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "bench/step.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/storage/json.h"

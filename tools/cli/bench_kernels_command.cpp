@@ -1,6 +1,4 @@
 // `bench losses` and `bench kernels`, and `bench compare`, which reads back the JSON of any benchmark.
-#include <fmt/format.h>
-
 #include "bench/kernels/suite.h"
 #include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"

@@ -1,7 +1,6 @@
 #include "tools/cli/command.h"
 
-#include <fmt/format.h>
-
+#include "kernels/base/format.h"
 #include "methods/trainer/config.h"
 
 namespace holdfast::cli {

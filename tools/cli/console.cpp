@@ -1,9 +1,10 @@
 #include "tools/cli/console.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
+
+#include "kernels/base/format.h"
 
 namespace holdfast::cli {
 

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "kernels/base/error.h"
 #include "methods/trainer/data_options.h"
 #include "methods/trainer/evaluate.h"

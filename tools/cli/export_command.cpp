@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include "kernels/base/format.h"
 #include "methods/trainer/storage/model_file.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"

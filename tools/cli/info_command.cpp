@@ -1,8 +1,7 @@
-#include <fmt/format.h>
-
 #include "data/codecs/image.h"
 #include "engine/core/runtime.h"
 #include "kernels/backend/host/files.h"
+#include "kernels/base/format.h"
 #include "tools/cli/command.h"
 
 namespace holdfast::cli {

@@ -1,7 +1,6 @@
 #include "tools/cli/program.h"
 
 #include <CLI/CLI.hpp>
-#include <fmt/format.h>
 
 #include <csignal>
 

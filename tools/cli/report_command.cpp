@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include "kernels/base/format.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 #include "tools/report/report.h"

@@ -1,12 +1,11 @@
 #include "tools/cli/results_table.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <numeric>
 
+#include "kernels/base/format.h"
 #include "tools/cli/console.h"
 
 namespace holdfast::cli {

@@ -1,13 +1,12 @@
 #include "tools/cli/run_console.h"
 
-#include <fmt/format.h>
-
 #include <atomic>
 #include <cmath>
 #include <csignal>
 #include <mutex>
 
 #include "engine/io/process.h"
+#include "kernels/base/format.h"
 #include "tools/cli/results_table.h"
 #include "tools/get/fetch.h"
 

@@ -1,5 +1,4 @@
 // The items run in a second process, which prints a line of JSON for each. If it dies, another goes on after that item.
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

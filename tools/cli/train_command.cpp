@@ -1,5 +1,4 @@
-#include <fmt/format.h>
-
+#include "kernels/base/format.h"
 #include "tools/cli/command.h"
 #include "tools/cli/config_file.h"
 #include "tools/cli/run_console.h"

@@ -1,8 +1,8 @@
 #include "tools/report/findings.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "kernels/base/format.h"
 
 namespace holdfast::report {
 namespace {

@@ -1,9 +1,8 @@
 #include "tools/report/groups.h"
 
-#include <fmt/core.h>
-
 #include <set>
 
+#include "kernels/base/format.h"
 #include "methods/trainer/train_options.h"
 
 namespace holdfast::report {

@@ -1,6 +1,6 @@
 #include "tools/report/measure.h"
 
-#include <fmt/core.h>
+#include "kernels/base/format.h"
 
 namespace holdfast::report {
 

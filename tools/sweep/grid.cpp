@@ -1,7 +1,5 @@
 #include "tools/sweep/grid.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "kernels/base/error.h"

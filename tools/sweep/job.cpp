@@ -1,11 +1,10 @@
 #include "tools/sweep/job.h"
 
-#include <fmt/format.h>
-
 #include <numeric>
 
 #include "data/readers/files.h"
 #include "data/scenario/digest.h"
+#include "kernels/base/format.h"
 #include "methods/trainer/data_options.h"
 #include "methods/trainer/storage/model_file.h"
 #include "methods/trainer/train_options.h"

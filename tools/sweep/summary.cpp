@@ -1,7 +1,5 @@
 #include "tools/sweep/summary.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>

@@ -1,13 +1,12 @@
 #include "tools/sweep/sweep_file.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
 #include <set>
 
 #include "data/readers/files.h"
 #include "kernels/backend/host/files.h"
+#include "kernels/base/format.h"
 #include "tools/common/toml_file.h"
 
 namespace holdfast::sweep {

@@ -1,10 +1,9 @@
 #include "tools/sweep/table.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 
+#include "kernels/base/format.h"
 #include "tools/cli/console.h"
 #include "tools/common/csv_cell.h"
 

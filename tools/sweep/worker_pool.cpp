@@ -1,6 +1,5 @@
 #include "tools/sweep/worker_pool.h"
 
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -13,6 +12,7 @@
 
 #include "engine/io/process.h"
 #include "kernels/backend/host/threads.h"
+#include "kernels/base/format.h"
 #include "tools/sweep/channel.h"
 
 namespace holdfast::sweep {

@@ -1,8 +1,7 @@
 #include "kernels/backend/cpu/cpu.h"
 
-#include <fmt/core.h>
-
 #include "kernels/backend/host/threads.h"
+#include "kernels/base/format.h"
 #include "kernels/conv/onednn.h"
 
 namespace holdfast::kernels {

@@ -1,7 +1,5 @@
 #include "methods/trainer/storage/checkpoint.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <cstring>
 #include <numeric>

@@ -1,7 +1,6 @@
 #include "methods/trainer/storage/run_log.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
