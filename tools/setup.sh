@@ -10,7 +10,8 @@ folder=$1
 shift
 
 # shellcheck disable=SC2206
-packages=(g++ cmake ninja-build python3 curl git pkg-config unzip doctest-dev libcli11-dev libdeflate-dev libdnnl-dev
+packages=(g++ cmake ninja-build python3 ca-certificates curl git pkg-config unzip
+  doctest-dev libcli11-dev libdeflate-dev libdnnl-dev
   libexif-dev libfmt-dev libjpeg-dev libjs-vega libmatio-dev libprotozero-dev libstb-dev libtiff-dev
   libtomlplusplus-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev ${HOLDFAST_MORE_PACKAGES:-})
 
