@@ -1,6 +1,5 @@
 #include "bench/step.h"
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "bench/dry_h100.h"

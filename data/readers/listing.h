@@ -1,8 +1,6 @@
 // What a layout says about a data set, before any image is decoded.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <functional>
 #include <map>
 #include <memory>
@@ -12,6 +10,7 @@
 
 #include "data/dataset.h"
 #include "data/readers/names.h"
+#include "kernels/base/format.h"
 #include "kernels/base/portable.h"
 
 namespace holdfast {

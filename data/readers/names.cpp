@@ -1,11 +1,12 @@
 #include "data/readers/names.h"
 
-#include <fmt/core.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+
+#include "kernels/base/format.h"
 
 namespace holdfast {
 namespace {

@@ -2,9 +2,8 @@
 // the tests all take these. An op comes after those that its case needs, so the first that fails is the one at fault.
 #pragma once
 
-#include <fmt/core.h>
-
 #include "engine/checks/arrays.h"
+#include "kernels/base/format.h"
 
 namespace holdfast::checks {
 

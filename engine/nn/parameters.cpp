@@ -1,7 +1,5 @@
 #include "engine/nn/parameters.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "kernels/base/error.h"

@@ -1,11 +1,10 @@
 #include "methods/trainer/data_options.h"
 
-#include <fmt/format.h>
-
 #include <charconv>
 #include <sstream>
 
 #include "data/limits.h"
+#include "kernels/base/format.h"
 
 namespace holdfast {
 

@@ -1,7 +1,5 @@
 #include "methods/trainer/scenario.h"
 
-#include <fmt/format.h>
-
 #include "data/scenario/tasks.h"
 #include "kernels/backend/host/host_memory.h"
 #include "kernels/base/error.h"

@@ -1,7 +1,5 @@
 #include "methods/trainer/train_options.h"
 
-#include <fmt/format.h>
-
 #include "kernels/base/error.h"
 #include "methods/trainer/data_options.h"
 

@@ -1,7 +1,5 @@
 #include "methods/trainer/trainer.h"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "data/scenario/tasks.h"

@@ -1,7 +1,5 @@
 #include "methods/trainer/storage/model_file.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <cstring>
 
