@@ -64,9 +64,9 @@ void translate(TensorFile& weights) {
 }
 
 template <VitShape kShape>
-Backbone vit(std::string name, std::string title, std::string normalization) {
-  return {.name = std::move(name),
-          .title = std::move(title),
+Backbone vit(const std::string& name, const std::string& title, const std::string& normalization) {
+  return {.name = name,
+          .title = title,
           .describe = [](const Architecture&) { return describe_vit(kShape); },
           .recognize =
               [](const TensorFile& weights, Architecture&) {
@@ -77,7 +77,7 @@ Backbone vit(std::string name, std::string title, std::string normalization) {
           .translate = translate,
           .head = "head",
           .has_width_and_stem = false,
-          .normalization = std::move(normalization)};
+          .normalization = normalization};
 }
 
 }  // namespace

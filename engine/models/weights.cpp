@@ -65,7 +65,7 @@ void require_exact_tensors(const TensorFile& weights, const Graph& graph, const 
 std::optional<std::string> wrapper_prefix(const TensorFile& weights) {
   std::map<std::string, size_t> counts;
   for (const auto& [name, tensor] : weights.tensors) {
-    const std::string prefix = name.substr(0, name.find('.') + 1);
+    std::string prefix = name.substr(0, name.find('.') + 1);
     if (!prefix.empty() && 2 * ++counts[prefix] > weights.tensors.size()) return prefix;
   }
   return std::nullopt;

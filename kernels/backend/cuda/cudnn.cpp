@@ -55,6 +55,7 @@ class Descriptor {
   }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
   ~Descriptor() { api().cudnnBackendDestroyDescriptor(raw); }
 
   cudnnStatus_t try_set(Name name, cudnnBackendAttributeType_t type, size_t count, const void* values) const {
