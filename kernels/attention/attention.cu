@@ -46,7 +46,7 @@ class Thread {
 
   // scores[i] = own token i . other token `lane`
   __device__ void dots(Scores& scores, const Tile& own, const Tile& others) const {
-    HF_OWN_ROWS(i) scores[i] = 0;
+    HF_UNROLL for (float& score : scores) score = 0;
     HF_NO_UNROLL for (int c = 0; c < kHeadSize; c += kPack) {
       const Pack other = load_pack(&others.rows[lane][c]);
       HF_OWN_ROWS(i) {
@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(kThreads) attention_forward(Attention kernel) 
   const Thread thread(shape);
   thread.load(q, kernel.qkv, kQuery, thread.first);
   Scores largest, totals{};
-  HF_OWN_ROWS(i) largest[i] = -INFINITY;
+  HF_UNROLL for (float& score : largest) score = -INFINITY;
   Results y{};
   for (int other = 0; other < shape.tokens; other += kTileRows) {
     thread.load(k, kernel.qkv, kKey, other);

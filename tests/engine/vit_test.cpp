@@ -90,7 +90,7 @@ Array with_channels(const Array& images, int channels) {
 
 // In bf16 each block rounds six results on the way. The errors are independent, and uniform at worst.
 double tolerance_of_blocks(DType dtype, int passes) {
-  return dtype == DType::bf16 ? std::sqrt(passes * kTiny.depth * 6 / 3) * kBf16Rounding : tolerance_for(dtype);
+  return dtype == DType::bf16 ? std::sqrt(passes * kTiny.depth * 6 / 3.0) * kBf16Rounding : tolerance_for(dtype);
 }
 
 }  // namespace
