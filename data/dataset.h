@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,14 +17,20 @@ struct ImageSize {
   int width = 0, height = 0;
 
   int64_t bytes() const { return int64_t{3} * width * height; }
-  // In proportion, so that no side is longer than this.
+  // In proportion, so that no side is longer than this. But a thin image keeps enough pixels across to show something.
   ImageSize shrunk_to(int largest_side) const {
+    constexpr int kFewestPixels = 8;
     const double scale = std::min(1.0, static_cast<double>(largest_side) / std::max(width, height));
-    const auto shrink = [&](int length) { return std::max(1, static_cast<int>(std::lround(length * scale))); };
+    const auto shrink = [&](int length) {
+      return std::max(std::min({length, largest_side, kFewestPixels}), static_cast<int>(std::lround(length * scale)));
+    };
     return {shrink(width), shrink(height)};
   }
   bool operator==(const ImageSize&) const = default;
 };
+
+// How many bits of a 16-bit file's samples are in use; see codecs/bit_depth.h.
+constexpr int kLeastBitDepth = 8, kFullBitDepth = 16;
 
 // Digests, by either of which an image is known again. Both are 0 for one that could not be read.
 struct ImageId {
@@ -56,6 +63,7 @@ struct Dataset {
   std::vector<int32_t> labels;              // per row: an index into `classes`
   std::shared_ptr<const std::byte> pixels;  // [rows, height, width, 3]: 8-bit RGB
   std::vector<ImageId> ids;                 // per row
+  std::optional<int> bit_depth;             // of 16-bit files; nothing while none has been met
 
   int64_t rows() const { return static_cast<int64_t>(labels.size()); }
   const std::byte* image(int64_t row) const { return pixels.get() + row * size.bytes(); }

@@ -12,8 +12,9 @@ shift
 # shellcheck disable=SC2206
 packages=(g++ cmake ninja-build python3 ca-certificates curl git pkg-config unzip
   doctest-dev libcli11-dev libdeflate-dev libdnnl-dev
-  libexif-dev libfmt-dev libjpeg-dev libjs-vega libmatio-dev libprotozero-dev libstb-dev libtiff-dev
-  libtomlplusplus-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev ${HOLDFAST_MORE_PACKAGES:-})
+  libexif-dev libfmt-dev libgd-dev libgif-dev libheif-dev libjpeg-dev libjs-vega libmatio-dev libprotozero-dev
+  libstb-dev libtiff-dev libtomlplusplus-dev libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  ${HOLDFAST_MORE_PACKAGES:-})
 
 if command -v dpkg-query >/dev/null; then
   missing=()

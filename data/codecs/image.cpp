@@ -16,6 +16,16 @@ constexpr std::string_view kJpegLibrary = HOLDFAST_LIBJPEG;
 constexpr const Codec* kJpeg = nullptr;
 constexpr std::string_view kJpegLibrary;
 #endif
+#ifdef HOLDFAST_GIF
+constexpr const Codec* kGif = &kGifCodec;
+#else
+constexpr const Codec* kGif = nullptr;
+#endif
+#ifdef HOLDFAST_LIBHEIF
+constexpr const Codec* kHeif = &kHeifCodec;
+#else
+constexpr const Codec* kHeif = nullptr;
+#endif
 #ifdef HOLDFAST_WEBP
 constexpr const Codec* kWebp = &kWebpCodec;
 #else
@@ -37,8 +47,8 @@ struct Format {
 constexpr Format kFormats[] = {
     {"JPEG", 0, "\xFF\xD8\xFF", kJpeg},
     {"PNG", 0, "\x89PNG", &kPngCodec},
-    {"BMP", 0, "BM", &kStbCodec},
-    {"GIF", 0, "GIF8", &kStbCodec},
+    {"BMP", 0, "BM", &kBmpCodec},
+    {"GIF", 0, "GIF8", kGif},
     {"PBM", 0, "P1", &kPnmCodec},
     {"PBM", 0, "P4", &kPnmCodec},
     {"PGM", 0, "P2", &kPnmCodec},
@@ -50,9 +60,10 @@ constexpr Format kFormats[] = {
     {"TIFF", 0, "MM\0*"sv, kTiff},
     {"TIFF", 0, "II+\0"sv, kTiff},
     {"TIFF", 0, "MM\0+"sv, kTiff},
-    {"AVIF", 4, "ftypavi", nullptr},
-    {"HEIC", 4, "ftyphe", nullptr},
-    {"HEIF", 4, "ftypmif1", nullptr},
+    {"AVIF", 4, "ftypavi", kHeif},
+    {"HEIC", 4, "ftyphe", kHeif},
+    {"HEIF", 4, "ftypmif", kHeif},
+    {"HEIF", 4, "ftypmsf", kHeif},
     {"JPEG 2000", 4, "jP  ", nullptr},
     {"JPEG XL", 4, "JXL ", nullptr},
     {"JPEG XL", 0, "\xFF\x0A", nullptr},
@@ -80,15 +91,23 @@ auto with_codec(std::string_view bytes, Action action) {
 }
 
 void composite_on_white(Image& image) {
+  const bool is_premultiplied = image.is_premultiplied;
   uint8_t* pixel = image.pixels.get();
   for (int64_t left = image.area(); left > 0; --left, pixel += 4) {
-    const int alpha = pixel[3];
-    for (int c = 0; c < 3; ++c) pixel[c] = scale_sample(pixel[c] * alpha + 255 * (255 - alpha), 255 * 255);
+    const int alpha = pixel[3], weight = is_premultiplied ? 255 : alpha;
+    for (int c = 0; c < 3; ++c) pixel[c] = std::min((pixel[c] * weight + 127) / 255 + 255 - alpha, 255);
   }
   image.has_alpha = false;
 }
 
 }  // namespace
+
+void fail_damaged() { fail(ErrorKind::data, "the file is cut short or damaged"); }
+
+void refuse_stub(ImageSize size, std::string_view bytes) {
+  constexpr int64_t kMostPixelsPerByte = 10'000;  // the densest coding, a blank 1-bit PNG, has 8,256
+  if (int64_t{size.width} * size.height > kMostPixelsPerByte * std::ssize(bytes)) fail_damaged();
+}
 
 std::vector<std::string> readable_formats() {
   std::vector<std::string> names;
@@ -100,27 +119,27 @@ std::vector<std::string> readable_formats() {
 
 std::string_view jpeg_library() { return kJpegLibrary; }
 
-Image decode_image(std::string_view bytes) {
+Image decode_image(std::string_view bytes, int bit_depth) {
   return with_codec(bytes, [&](const Codec& codec) {
     const ImageHeader header = codec.read_header(bytes);
-    Image image = codec.decode(bytes, header.size);
+    Image image = codec.decode(bytes, header, bit_depth);
     image.orientation = header.orientation;
     if (image.has_alpha) composite_on_white(image);
     return image;
   });
 }
 
-Image read_image(const std::filesystem::path& file) {
-  const std::string bytes = read_limited_file(file);
-  return naming(file, [&] { return decode_image(bytes); });
+ImageFile::ImageFile(std::filesystem::path path) : path_(std::move(path)), bytes_(read_limited_file(path_)) {}
+
+Image ImageFile::decode(int bit_depth) const {
+  return naming(path_, [&] { return decode_image(bytes_, bit_depth); });
 }
 
-ImageSize measure_image(const std::filesystem::path& file) {
+ImageHeader read_image_header(const std::filesystem::path& file) {
   const MappedFile mapped(file);
-  const ImageHeader header = naming(file, [&] {
+  return naming(file, [&] {
     return with_codec(mapped.bytes(), [&](const Codec& codec) { return codec.read_header(mapped.bytes()); });
   });
-  return oriented(header.size, header.orientation);
 }
 
 }  // namespace holdfast

@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "data/dataset.h"
 
@@ -18,8 +20,10 @@ struct Image {
 
   ImageSize size;  // as stored
   std::unique_ptr<uint8_t, Free> pixels;
-  bool has_alpha = false;  // if not, the fourth byte means nothing
-  int orientation = 1;     // EXIF's code, 1 to 8, for how to turn it upright
+  bool has_alpha = false;         // if not, the fourth byte means nothing
+  bool is_premultiplied = false;  // the colours have been multiplied by their alpha
+  int orientation = 1;            // EXIF's code, 1 to 8, for how to turn it upright
+  uint16_t brightest = 0;         // a deep image's largest colour sample before scaling, at least 1; else 0
 
   struct Strides {
     int64_t row, column, channel;
@@ -30,6 +34,12 @@ struct Image {
 
   int64_t area() const { return int64_t{size.width} * size.height; }
   uint8_t* row(int64_t y) const { return pixels.get() + 4 * y * size.width; }
+};
+
+struct ImageHeader {
+  ImageSize size;  // as stored; has passed checked_size()
+  int orientation = 1;
+  bool is_deep = false;  // it has 16-bit samples, and does not say how many of the bits it uses
 };
 
 // Orientations 5 to 8 exchange the axes.
@@ -46,16 +56,27 @@ std::string_view jpeg_library();
 ImageSize checked_size(int64_t width, int64_t height);
 
 // The first frame, composited on white. The format is told from the bytes; errors give the cause alone.
-Image decode_image(std::string_view bytes);
+Image decode_image(std::string_view bytes, int bit_depth);
 
 // As above, with errors that name the file.
-Image read_image(const std::filesystem::path& file);
+class ImageFile {
+ public:
+  explicit ImageFile(std::filesystem::path path);
 
-// The upright size, from the header alone.
-ImageSize measure_image(const std::filesystem::path& file);
+  std::string_view bytes() const { return bytes_; }
+  Image decode(int bit_depth) const;
 
-// Writes `image` upright, at exactly `size`, as packed RGB. The result is that of Pillow's BILINEAR resize.
-void write_resized(Image image, ImageSize size, std::byte* rgb);
+ private:
+  std::filesystem::path path_;
+  std::string bytes_;
+};
+
+// Reads no more of the file than that takes.
+ImageHeader read_image_header(const std::filesystem::path& file);
+
+// Writes `image` upright, at exactly `size`, as packed RGB. The result is that of Pillow's BILINEAR resize. Returns
+// Image::brightest.
+uint16_t write_resized(Image image, ImageSize size, std::byte* rgb);
 // The same as for Image::from_rgb(samples, from, strides), without that copy of the whole image.
 void write_resized(const uint8_t* samples, ImageSize from, Image::Strides strides, ImageSize size, std::byte* rgb);
 

@@ -8,7 +8,7 @@ namespace holdfast {
 
 Inflater::Inflater(size_t capacity) : capacity_(capacity), bytes_(std::make_unique_for_overwrite<char[]>(capacity)) {}
 
-std::string_view Inflater::unpack(std::string_view stream) {
+std::span<char> Inflater::unpack(std::string_view stream) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> decompressor(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!decompressor) throw std::bad_alloc();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string_view>
 
 namespace holdfast {
@@ -12,7 +13,7 @@ class Inflater {
   explicit Inflater(size_t capacity);
 
   // The result lasts until the next call. Throws if the stream is damaged, or unpacks to more than the capacity.
-  std::string_view unpack(std::string_view stream);
+  std::span<char> unpack(std::string_view stream);
 
  private:
   size_t capacity_;

@@ -36,11 +36,15 @@ class JpegReader {
     guarded([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, UINT16_MAX);
       jpeg_read_header(&jpeg_, TRUE);
     });
   }
 
-  ImageSize size() const { return checked_size(jpeg_.image_width, jpeg_.image_height); }
+  ImageHeader header() const {
+    return {checked_size(jpeg_.image_width, jpeg_.image_height),
+            orientation_in(segment(kExifMark), segment("http://ns.adobe.com/xap/1.0/"))};
+  }
 
   Image decode(ImageSize size) {
     const bool inks = jpeg_.num_components == 4;
@@ -62,6 +66,15 @@ class JpegReader {
   }
 
  private:
+  // The first APP1 segment that opens with `mark`.
+  std::string_view segment(std::string_view mark) const {
+    for (const jpeg_marker_struct* saved = jpeg_.marker_list; saved != nullptr; saved = saved->next) {
+      const std::string_view data(reinterpret_cast<const char*>(saved->data), saved->data_length);
+      if (data.starts_with(mark)) return data;
+    }
+    return {};
+  }
+
   // libjpeg leaves by longjmp, so `action` must own nothing.
   template <class Action>
   void guarded(Action action) {
@@ -87,8 +100,9 @@ class JpegReader {
   std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> destroy_{&jpeg_, jpeg_destroy_decompress};
 };
 
-ImageHeader read_header(std::string_view bytes) { return {JpegReader(bytes).size(), exif_orientation(bytes)}; }
-Image decode(std::string_view bytes, ImageSize size) { return JpegReader(bytes).decode(size); }
+ImageHeader read_header(std::string_view bytes) { return JpegReader(bytes).header(); }
+
+Image decode(std::string_view bytes, const ImageHeader& header, int /*bit_depth*/) { return JpegReader(bytes).decode(header.size); }
 
 }  // namespace
 

@@ -3,9 +3,10 @@
 #include <libdeflate.h>
 
 #include <algorithm>
+#include <charconv>
 
-#include "data/codecs/codecs.h"
 #include "data/codecs/inflate.h"
+#include "data/codecs/stb.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
@@ -13,7 +14,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t kSignatureBytes = 8, kFrameBytes = 12;
+constexpr size_t kSignatureBytes = 8, kFrameBytes = 12, kHeaderBytes = 13;
 
 uint32_t big_endian(std::string_view bytes) {
   uint32_t value = 0;
@@ -27,8 +28,9 @@ struct Chunk {
 
   std::string_view name() const { return bytes.substr(4, 4); }
   std::string_view data() const { return bytes.substr(8, bytes.size() - kFrameBytes); }
-  bool is_whole() const {
-    return libdeflate_crc32(0, name().data(), bytes.size() - 8) == big_endian(bytes.substr(bytes.size() - 4));
+  void check() const {
+    if (libdeflate_crc32(0, name().data(), bytes.size() - 8) == big_endian(bytes.substr(bytes.size() - 4))) return;
+    fail(ErrorKind::data, "the file is damaged: a checksum does not match");
   }
   // An unknown name may be a damaged one that does.
   bool may_change_pixels() const {
@@ -38,7 +40,7 @@ struct Chunk {
   }
 };
 
-// Up to IEND, or to the last that fits in the file.
+// From IHDR to IEND.
 std::vector<Chunk> chunks_of(std::string_view bytes) {
   std::vector<Chunk> chunks;
   for (size_t at = kSignatureBytes; at + kFrameBytes <= bytes.size();) {
@@ -46,7 +48,54 @@ std::vector<Chunk> chunks_of(std::string_view bytes) {
     if (size > bytes.size() - at || chunks.emplace_back(Chunk{bytes.substr(at, size)}).name() == "IEND") break;
     at += size;
   }
+  if (chunks.empty() || chunks.back().name() != "IEND") fail_damaged();
+  if (chunks[0].name() == "CgBI") fail(ErrorKind::data, "it is in Apple's own variant; save it as a standard PNG");
+  if (chunks[0].name() != "IHDR" || chunks[0].data().size() != kHeaderBytes) fail_damaged();
   return chunks;
+}
+
+// The text of a tEXt, zTXt or iTXt chunk, if it has this keyword.
+std::string text_of(const Chunk& chunk, std::string_view keyword) {
+  constexpr size_t kMostTextBytes = 16 << 20;
+  const std::string_view name = chunk.name();
+  std::string_view rest = chunk.data();
+  const auto take_field = [&] {
+    const std::string_view field = rest.substr(0, rest.find('\0'));
+    rest.remove_prefix(std::min(field.size() + 1, rest.size()));
+    return field;
+  };
+  if ((name != "tEXt" && name != "zTXt" && name != "iTXt") || take_field() != keyword) return {};
+  chunk.check();
+  const bool is_packed = name == "zTXt" || (name == "iTXt" && rest.starts_with('\1'));
+  if (name == "iTXt" && !rest.empty()) rest.remove_prefix(1);
+  // The method of compression, which is 0; and in iTXt a language and a translated keyword.
+  for (int fields = name == "iTXt" ? 3 : name == "zTXt" ? 1 : 0; fields > 0; --fields) take_field();
+  if (!is_packed) return std::string(rest);
+  Inflater inflater(kMostTextBytes);
+  const std::span<char> text = inflater.unpack(rest);
+  return {text.begin(), text.end()};
+}
+
+// ImageMagick keeps a JPEG's metadata as text: a blank line, a name, a length, and then lines of hexadecimal.
+std::string raw_profile(const Chunk& chunk, std::string_view keyword) {
+  const std::string text = text_of(chunk, keyword);
+  size_t at = 0;
+  for (int line = 0; line < 3; ++line) at = std::min(text.find('\n', at), text.size()) + 1;
+  std::string bytes;
+  for (uint8_t byte = 0; at + 2 <= text.size(); at += text[at] == '\n' ? 1 : 2) {
+    if (std::from_chars(&text[at], &text[at] + 2, byte, 16).ec == std::errc()) bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+int orientation_of(const std::vector<Chunk>& chunks) {
+  std::string exif, xmp;
+  for (const Chunk& chunk : chunks) {
+    if (chunk.name() == "eXIf") exif = chunk.data();
+    if (exif.empty()) exif = raw_profile(chunk, "Raw profile type exif");
+    if (xmp.empty()) xmp = text_of(chunk, "XML:com.adobe.xmp");
+  }
+  return orientation_in(exif, xmp);
 }
 
 // With no CRC, since only stb_image reads it.
@@ -69,14 +118,11 @@ void append_rows(std::string& file, std::string_view rows) {
   append_chunk(file, "IDAT", "\1\0\0\xFF\xFF"sv, "\0\0\0\0"sv);  // an empty last block, and the place of the Adler-32
 }
 
-std::string checked_and_unpacked(std::string_view bytes, ImageSize size) {
-  const std::vector<Chunk> chunks = chunks_of(bytes);
-  if (chunks.empty() || chunks.back().name() != "IEND") fail(ErrorKind::data, "the file is cut short or damaged");
-  if (chunks[0].name() == "CgBI") fail(ErrorKind::data, "it is in Apple's own variant; save it as a standard PNG");
+std::string checked_and_unpacked(std::string_view bytes, const std::vector<Chunk>& chunks, ImageSize size) {
   std::string file(bytes.substr(0, kSignatureBytes)), stream;
   for (const Chunk& chunk : chunks) {
     if (!chunk.may_change_pixels()) continue;
-    if (!chunk.is_whole()) fail(ErrorKind::data, "the file is damaged: a checksum does not match");
+    chunk.check();
     if (chunk.name() == "IDAT") {
       stream += chunk.data();
     } else {
@@ -86,25 +132,33 @@ std::string checked_and_unpacked(std::string_view bytes, ImageSize size) {
   // A pixel has at most 8 bytes, interlacing gives a row up to 2 more, and some writers leave a surplus at the end.
   constexpr size_t kSurplus = 1 << 16, kDensestDeflate = 1032;
   const size_t most = (size_t{8} * size.width + 2) * size.height + kSurplus;
-  append_rows(file, Inflater(std::min(most, kDensestDeflate * stream.size())).unpack(stream));
+  Inflater inflater(std::min(most, kDensestDeflate * stream.size()));
+  const std::span<char> rows = inflater.unpack(stream);
+  append_rows(file, {rows.data(), rows.size()});
   append_chunk(file, "IEND", "");
   return file;
 }
 
-ImageHeader read_header(std::string_view bytes) { return kStbCodec.read_header(bytes); }
+// IHDR has the width, the height, the bits of a sample, and the kind of colour.
+ImageHeader read_header(std::string_view bytes) {
+  const std::vector<Chunk> chunks = chunks_of(bytes);
+  const std::string_view fields = chunks[0].data();
+  return {checked_size(big_endian(fields.substr(0, 4)), big_endian(fields.substr(4, 4))), orientation_of(chunks),
+          fields[8] == 16};
+}
 
-Image decode(std::string_view bytes, ImageSize size) {
-  return kStbCodec.decode(checked_and_unpacked(bytes, size), size);
+Image decode(std::string_view bytes, const ImageHeader& header, int bit_depth) {
+  constexpr int kWithAlpha = 4;
+  refuse_stub(header.size, bytes);
+  const std::vector<Chunk> chunks = chunks_of(bytes);
+  const std::string file = checked_and_unpacked(bytes, chunks, header.size);
+  Image image = header.is_deep ? decode_deep_with_stb(file, bit_depth) : decode_with_stb(file);
+  image.has_alpha = (chunks[0].data()[9] & kWithAlpha) != 0 ||
+                    std::ranges::any_of(chunks, [](const Chunk& chunk) { return chunk.name() == "tRNS"; });
+  return image;
 }
 
 }  // namespace
-
-std::string_view png_chunk(std::string_view bytes, std::string_view name) {
-  for (const Chunk& chunk : chunks_of(bytes)) {
-    if (chunk.name() == name) return chunk.data();
-  }
-  return {};
-}
 
 const Codec kPngCodec{read_header, decode};
 

@@ -10,8 +10,8 @@ namespace {
 
 class PnmReader {
  public:
-  explicit PnmReader(std::string_view bytes)
-      : rest_(bytes.substr(2)), text_(bytes[1] <= '3'), bitmap_(bytes[1] == '1' || bytes[1] == '4') {
+  explicit PnmReader(std::string_view bytes, int bit_depth = kFullBitDepth)
+      : rest_(bytes.substr(2)), text_(bytes[1] <= '3'), bitmap_(bytes[1] == '1' || bytes[1] == '4'), scale_(bit_depth) {
     channels_ = bytes[1] == '3' || bytes[1] == '6' ? 3 : 1;
     const uint32_t width = number();
     size_ = checked_size(width, number());
@@ -23,7 +23,9 @@ class PnmReader {
     if (rest_.size() < row * size_.height) fail_cut_short();
   }
 
-  ImageSize size() const { return size_; }
+  // The full maximum is what libraries write for any 16-bit samples.
+  ImageHeader header() const { return {.size = size_, .is_deep = maximum_ == UINT16_MAX}; }
+  uint16_t brightest() const { return scale_.brightest(); }
 
   void read_row(uint8_t* pixel) {
     for (int x = 0; x < size_.width; ++x, pixel += 4) {
@@ -64,7 +66,7 @@ class PnmReader {
     uint32_t value = text_ ? number() : byte();
     if (!text_ && maximum_ > 255) value = value << 8 | byte();
     if (value > maximum_) fail(ErrorKind::data, "a sample of {} is over its maximum of {}", value, maximum_);
-    return maximum_ == 255 ? value : scale_sample(value, maximum_);
+    return maximum_ == 255 ? value : maximum_ == UINT16_MAX ? scale_.rounded(value) : scale_sample(value, maximum_);
   }
 
   // A set bit is black.
@@ -79,17 +81,19 @@ class PnmReader {
 
   std::string_view rest_;
   bool text_, bitmap_;
+  DeepScale scale_;
   int channels_;
   ImageSize size_;
   uint32_t maximum_ = 1, bits_ = 0;
 };
 
-ImageHeader read_header(std::string_view bytes) { return {PnmReader(bytes).size()}; }
+ImageHeader read_header(std::string_view bytes) { return PnmReader(bytes).header(); }
 
-Image decode(std::string_view bytes, ImageSize size) {
-  PnmReader reader(bytes);
-  Image image = Image::allocate(size);
-  for (int y = 0; y < size.height; ++y) reader.read_row(image.row(y));
+Image decode(std::string_view bytes, const ImageHeader& header, int bit_depth) {
+  PnmReader reader(bytes, bit_depth);
+  Image image = Image::allocate(header.size);
+  for (int y = 0; y < header.size.height; ++y) reader.read_row(image.row(y));
+  if (header.is_deep) image.brightest = reader.brightest();
   return image;
 }
 

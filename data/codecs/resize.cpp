@@ -92,7 +92,8 @@ Image with_height(Image source, int height) {
 
 }  // namespace
 
-void write_resized(Image image, ImageSize size, std::byte* rgb) {
+uint16_t write_resized(Image image, ImageSize size, std::byte* rgb) {
+  const uint16_t brightest = image.brightest;
   // Turning the small result is cheaper than turning the original, and the same if the passes turn with it.
   const int code = image.orientation;
   const bool transposed = code >= 5;
@@ -110,10 +111,14 @@ void write_resized(Image image, ImageSize size, std::byte* rgb) {
       std::copy_n(reinterpret_cast<const std::byte*>(corner + (y * down + x * across)), 3, rgb);
     }
   }
+  return brightest;
 }
 
 void write_resized(const uint8_t* samples, ImageSize from, Image::Strides strides, ImageSize size, std::byte* rgb) {
-  if (from.width == size.width) return write_resized(Image::from_rgb(samples, from, strides), size, rgb);
+  if (from.width == size.width) {
+    write_resized(Image::from_rgb(samples, from, strides), size, rgb);
+    return;
+  }
   const Filter filter(from.width, size.width, 4);
   const Image row = Image::allocate({from.width, 1});
   Image narrow = Image::allocate({size.width, from.height});

@@ -12,7 +12,7 @@
 
 namespace holdfast {
 
-// One row of strided samples, from its first red one, as a Image's pixels.
+// One row of strided samples, from its first red one, as an Image's pixels.
 void widen_row(const uint8_t* red, Image::Strides strides, int64_t width, uint8_t* pixels);
 
 }  // namespace holdfast

@@ -1,9 +1,9 @@
-// PNG, BMP and GIF through stb_image. Its JPEG reader is left out, since a damaged file can crash it.
+#include "data/codecs/stb.h"
+
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP
-#define STBI_ONLY_GIF
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_FAILURE_USERMSG
@@ -12,67 +12,85 @@
 
 #include <algorithm>
 
-#include "data/codecs/codecs.h"
-#include "data/limits.h"
+#include "data/codecs/rows.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
 namespace {
 
 // stb_image pads a truncated file with zeros. Feeding it through callbacks shows when it asks for more than there is.
-struct Feed {
-  std::string_view rest;
-  bool ran_out = false;
+class Feed {
+ public:
+  Feed(std::string_view head, std::string_view rest) : parts_{head, rest} {}
+
+  // Four samples a pixel, from one of stb_image's loaders. `image` gets their size, and owns them.
+  template <auto kLoader>
+  auto* load(Image& image) {
+    constexpr stbi_io_callbacks kCallbacks{read, skip, at_end};
+    auto* samples = kLoader(&kCallbacks, this, &image.size.width, &image.size.height, nullptr, 4);
+    image.pixels.reset(reinterpret_cast<uint8_t*>(samples));
+    if (ran_out_ || (samples == nullptr && at_end(this) != 0)) fail_damaged();
+    if (samples == nullptr)
+      fail(ErrorKind::data, "{}", stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged");
+    return samples;
+  }
+
+ private:
+  // With no target, the bytes are passed over.
+  size_t take(char* target, size_t count) {
+    size_t taken = 0;
+    for (std::string_view& part : parts_) {
+      const size_t length = std::min(count - taken, part.size());
+      if (target != nullptr) std::copy_n(part.data(), length, target + taken);
+      part.remove_prefix(length);
+      taken += length;
+    }
+    return taken;
+  }
 
   static int read(void* user, char* target, int count) {
     Feed& feed = *static_cast<Feed*>(user);
-    const size_t copied = feed.rest.copy(target, count);
-    feed.rest.remove_prefix(copied);
-    feed.ran_out |= copied == 0 && count > 0;
-    return static_cast<int>(copied);
+    const size_t taken = feed.take(target, count);
+    feed.ran_out_ |= taken == 0 && count > 0;
+    return static_cast<int>(taken);
   }
-  static void skip(void* user, int count) {
-    Feed& feed = *static_cast<Feed*>(user);
-    feed.rest.remove_prefix(std::min<size_t>(count, feed.rest.size()));
+  static void skip(void* user, int count) { static_cast<Feed*>(user)->take(nullptr, count); }
+  static int at_end(void* user) {
+    return std::ranges::all_of(static_cast<Feed*>(user)->parts_, &std::string_view::empty);
   }
-  static int at_end(void* user) { return static_cast<Feed*>(user)->rest.empty(); }
+
+  std::string_view parts_[2];
+  bool ran_out_ = false;
 };
 
-ImageHeader read_header(std::string_view bytes) {
-  const int length = static_cast<int>(std::min<size_t>(bytes.size(), limits::kFileBytes));
-  int width = 0, height = 0;
-  if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()), length, &width, &height, nullptr) == 0) {
-    fail(ErrorKind::data, "its header is damaged, or declares a coding that is not read or a size over the limit");
+// Returns the brightest colour sample. The pixels may begin where the samples do.
+HF_WIDE_VECTORS uint16_t narrow_row(const uint16_t* samples, int64_t width, int bit_depth, uint8_t* pixels) {
+  DeepScale scale(bit_depth);
+  for (int64_t i = 0; i < 4 * width; i += 4) {
+    const uint16_t red = samples[i], green = samples[i + 1], blue = samples[i + 2], alpha = samples[i + 3];
+    pixels[i] = scale(red);
+    pixels[i + 1] = scale(green);
+    pixels[i + 2] = scale(blue);
+    pixels[i + 3] = alpha >> 8;
   }
-  // A BMP stored from the top down has a negative height.
-  return {checked_size(width, std::abs(int64_t{height})), exif_orientation(bytes)};
-}
-
-// stb_image's channel count misses a PNG's transparent colour, and counts the spare byte of a BMP without bit masks.
-bool may_have_alpha(std::string_view bytes) {
-  constexpr size_t kBmpCoding = 30;
-  return !bytes.starts_with("BM") || (bytes.size() > kBmpCoding && bytes[kBmpCoding] != 0);
-}
-
-[[noreturn]] void fail_cut_short() { fail(ErrorKind::data, "the file is cut short or damaged"); }
-
-Image decode(std::string_view bytes, ImageSize size) {
-  // The densest coding, a blank 1-bit PNG, has 8,256 pixels a byte. This spares filling what a stub claims.
-  constexpr int64_t kMostPixelsPerByte = 10'000;
-  if (int64_t{size.width} * size.height > kMostPixelsPerByte * std::ssize(bytes)) fail_cut_short();
-
-  constexpr stbi_io_callbacks kCallbacks{Feed::read, Feed::skip, Feed::at_end};
-  Feed feed{bytes};
-  Image image;
-  image.pixels.reset(stbi_load_from_callbacks(&kCallbacks, &feed, &image.size.width, &image.size.height, nullptr, 4));
-  if (feed.ran_out || (!image.pixels && feed.rest.empty())) fail_cut_short();
-  if (!image.pixels) fail(ErrorKind::data, "{}", stbi_failure_reason() != nullptr ? stbi_failure_reason() : "damaged");
-  image.has_alpha = may_have_alpha(bytes);
-  return image;
+  return scale.brightest();
 }
 
 }  // namespace
 
-const Codec kStbCodec{read_header, decode};
+Image decode_with_stb(std::string_view head, std::string_view rest) {
+  Image image;
+  Feed(head, rest).load<stbi_load_from_callbacks>(image);
+  return image;
+}
+
+Image decode_deep_with_stb(std::string_view file, int bit_depth) {
+  Image image;
+  const uint16_t* samples = Feed(file, {}).load<stbi_load_16_from_callbacks>(image);
+  for (int64_t y = 0, width = image.size.width; y < image.size.height; ++y) {
+    image.brightest = std::max(image.brightest, narrow_row(samples + 4 * width * y, width, bit_depth, image.row(y)));
+  }
+  return image;
+}
 
 }  // namespace holdfast

@@ -5,14 +5,11 @@
 #include <algorithm>
 
 #include "data/codecs/codecs.h"
-#include "kernels/base/error.h"
 
 namespace holdfast {
 namespace {
 
 using Container = std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)>;
-
-[[noreturn]] void fail_damaged() { fail(ErrorKind::data, "the file is cut short or damaged"); }
 
 Container open(std::string_view bytes) {
   const WebPData data{reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
@@ -21,14 +18,23 @@ Container open(std::string_view bytes) {
   return container;
 }
 
+std::string_view chunk(const Container& container, const char* name) {
+  WebPChunkIterator found;
+  if (WebPDemuxGetChunk(container.get(), name, 1, &found) == 0) return {};
+  const std::string_view data(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);
+  WebPDemuxReleaseChunkIterator(&found);
+  return data;
+}
+
 ImageHeader read_header(std::string_view bytes) {
   const Container container = open(bytes);
   return {checked_size(WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_WIDTH),
                        WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT)),
-          exif_orientation(bytes)};
+          orientation_in(chunk(container, "EXIF"), chunk(container, "XMP "))};
 }
 
-Image decode(std::string_view bytes, ImageSize size) {
+Image decode(std::string_view bytes, const ImageHeader& header, int /*bit_depth*/) {
+  const ImageSize size = header.size;
   const Container container = open(bytes);
   WebPIterator frame;
   if (WebPDemuxGetFrame(container.get(), 1, &frame) == 0) fail_damaged();

@@ -97,7 +97,7 @@ class DemoImages : public ImageSource {
   bool has_files() const override { return false; }
 
   // The row alone decides the image: domains and classes may have been renumbered.
-  uint64_t read(const Sample& sample, ImageSize size, std::byte* rgb) const override {
+  ImageFacts read(const Sample& sample, ImageSize size, int /*bit_depth*/, std::byte* rgb) const override {
     const Style& style = kStyles[sample.row / (kTrainImages + kTestImages)];
     const Shape& shape = kShapes[sample.row % std::size(kShapes)];
     Random random(0, "demo", {sample.row});
@@ -123,7 +123,7 @@ class DemoImages : public ImageSource {
         }
       }
     }
-    return image_digest(sample.path());
+    return {image_digest(sample.path())};
   }
 };
 

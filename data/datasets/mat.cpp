@@ -4,7 +4,6 @@
 
 #ifdef HOLDFAST_MATIO
 
-#include <dlfcn.h>
 #include <matio.h>
 #include <zlib.h>
 
@@ -15,6 +14,7 @@
 
 #include "data/datasets/records.h"
 #include "data/limits.h"
+#include "data/shared_library.h"
 #include "kernels/backend/host/host_memory.h"
 #include "kernels/backend/host/threads.h"
 
@@ -58,13 +58,11 @@ bool matches_its_checksum(std::string_view stream) {
 
 using Variable = std::shared_ptr<matvar_t>;
 
-#define HF_MATIO(function) reinterpret_cast<decltype(&::function)>(dlsym(library_, #function))
+#define HF_MATIO(function) HF_FUNCTION_IN(library_, function)
 
-// matio is loaded only now: it brings HDF5 and dozens of other libraries, which would slow every start.
 class MatFile {
  public:
-  explicit MatFile(const std::string& file) : file_(file), library_(dlopen(HOLDFAST_MATIO, RTLD_LAZY)) {
-    if (library_ == nullptr) fail(ErrorKind::data, "reading {} needs matio (libmatio-dev): {}", file, dlerror());
+  explicit MatFile(const std::string& file) : file_(file), library_(naming(file, [] { return load_library(HOLDFAST_MATIO, "libmatio-dev"); })) {
     const auto set_log = HF_MATIO(Mat_LogInitFunc);
     set_log("holdfast", [](int level, auto* message) {
       if (level <= MATIO_LOG_LEVEL_CRITICAL) complaint = message;
@@ -93,7 +91,7 @@ class MatFile {
 
  private:
   std::string file_;
-  void* library_;  // never closed
+  void* library_;
   std::shared_ptr<mat_t> mat_;
 };
 

@@ -17,6 +17,7 @@ constexpr int kCacheSets = 64;
 struct RowRecord {
   uint64_t stamp;  // of the file that the row came from; 0 if it must not be trusted
   ImageId id;
+  uint64_t brightest;  // Image::brightest
 };
 
 // A record per row, then the pixels, in one block: a cache file, or plain memory.

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 #include <mutex>
 #include <unordered_map>
 
+#include "data/codecs/bit_depth.h"
 #include "data/codecs/image.h"
 #include "data/loader/parallel.h"
 #include "data/scenario/digest.h"
@@ -20,8 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Raise it whenever a file would decode to other pixels than before.
-constexpr int kDecoderVersion = 2;
+// Raise it whenever a file would decode to other pixels than before, or a RowRecord changes.
+constexpr int kDecoderVersion = 3;
 
 int64_t nanoseconds(timespec time) {
   return static_cast<int64_t>(time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec);
@@ -39,7 +41,7 @@ uint64_t stamp_of(const Sample& sample, int64_t now) {
 }
 
 // One file for each choice of rows that a user is likely to come back to.
-fs::path cache_file(const DataRequest& request, ImageSize size) {
+fs::path cache_file(const DataRequest& request, ImageSize size, int bit_depth) {
   if (cache_folder().empty()) fail(ErrorKind::data, "none of HOLDFAST_CACHE, XDG_CACHE_HOME and HOME is set");
   const auto real = [](const fs::path& path) {
     std::error_code ignored;
@@ -52,16 +54,28 @@ fs::path cache_file(const DataRequest& request, ImageSize size) {
     }
   }
   const std::string key =
-      fmt::format("{} {} {} {}x{} {} {}{}", kDecoderVersion, jpeg_library(), real(request.source).string(), size.width,
-                  size.height, request.reads(Split::test), some_of(request.domains, request.domains.size()),
-                  request.use == DataUse::scoring ? " scores" : "");
+      fmt::format("{} {} {} {}x{} {} {} {}{}", kDecoderVersion, jpeg_library(), real(request.source).string(),
+                  size.width, size.height, bit_depth, request.reads(Split::test),
+                  some_of(request.domains, request.domains.size()), request.use == DataUse::scoring ? " scores" : "");
   return folder / fmt::format("{:016x}.pixels", digest_of(key));
+}
+
+// glibc hands memory back to the system once more is free than twice the largest block that it has seen freed, so each
+// image would fault its pages in anew. That took up to half of the time for images of 448x448.
+void let_heap_keep_images() {
+  void* volatile untouched = std::malloc(size_t{16} << 20);
+  std::free(untouched);
 }
 
 class Decoder {
  public:
-  Decoder(const Listing& listing, ImageSize size, int threads, const LoadObserver& observer)
-      : listing_(listing), size_(size), threads_(threads), observer_(observer), stamps_(listing.samples.size()) {}
+  Decoder(const Listing& listing, ImageSize size, int bit_depth, int threads, const LoadObserver& observer)
+      : listing_(listing),
+        size_(size),
+        bit_depth_(bit_depth),
+        threads_(threads),
+        observer_(observer),
+        stamps_(listing.samples.size()) {}
 
   Decoded in_memory() {
     const auto block = allocate_host(DecodedRows::bytes(count(), size_), {"the data set", "lower --image-size"});
@@ -76,7 +90,7 @@ class Decoder {
 
     fs::path file;
     std::optional<CacheWriter> writer;
-    attempt([&] { file = cache_file(request, size_); });
+    attempt([&] { file = cache_file(request, size_, bit_depth_); });
     if (file.empty()) return in_memory();
     earlier_ = read_cached(file, size_);
     if (earlier_is_current()) return {earlier_, std::move(failures_)};
@@ -101,17 +115,17 @@ class Decoder {
     }
   }
 
-  // Returns zeros after noting why there are no pixels.
-  ImageId read(int64_t row, std::byte* rgb) {
+  // Returns zeros for digests after noting why there are no pixels.
+  RowRecord read(int64_t row, std::byte* rgb) {
     try {
-      const uint64_t file = listing_.source->read(listing_.samples[row], size_, rgb);
-      return {file, image_digest(as_text(rgb, size_.bytes()))};
+      const ImageFacts facts = listing_.source->read(listing_.samples[row], size_, bit_depth_, rgb);
+      return {stamps_[row], {facts.digest, image_digest(as_text(rgb, size_.bytes()))}, facts.brightest};
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::data) throw;
       std::fill_n(rgb, size_.bytes(), std::byte{0});
       const std::lock_guard lock(mutex_);
       failures_[row] = error.what();
-      return {};
+      return {stamps_[row]};
     }
   }
 
@@ -124,7 +138,7 @@ class Decoder {
     if (!std::equal(stamps_.begin(), stamps_.end(), records.begin(), records.end(), same)) return false;
     std::vector<std::byte> scratch(size_.bytes());
     for (int64_t row = 0; row < count(); ++row) {
-      if (records[row].id.pixels == 0 && read(row, scratch.data()).pixels != 0) return false;
+      if (records[row].id.pixels == 0 && read(row, scratch.data()).id.pixels != 0) return false;
     }
     return true;
   }
@@ -137,13 +151,14 @@ class Decoder {
       ++row;
     }
     failures_.clear();
+    let_heap_keep_images();
     std::atomic<int64_t> done = 0;
     for_each_index(count(), threads_, [&](int64_t row) {
       if (const auto found = reusable.find(stamps_[row]); found != reusable.end()) {
         std::copy_n(earlier_.image(found->second), size_.bytes(), rows.image(row));
         rows.records()[row] = earlier_.records()[found->second];
       } else {
-        rows.records()[row] = {stamps_[row], read(row, rows.image(row))};
+        rows.records()[row] = read(row, rows.image(row));
       }
       if (const int64_t so_far = ++done; omp_get_thread_num() == 0 && so_far < count()) {
         observer_.progress(so_far, count());
@@ -155,7 +170,7 @@ class Decoder {
 
   const Listing& listing_;
   ImageSize size_;
-  int threads_;
+  int bit_depth_, threads_;
   const LoadObserver& observer_;
   std::vector<uint64_t> stamps_;
   DecodedRows earlier_;
@@ -163,19 +178,37 @@ class Decoder {
   std::map<int64_t, std::string> failures_;
 };
 
-// The sizes of some evenly spaced images, smallest first.
-std::vector<ImageSize> probe_sizes(const ImageSource& source, std::span<const Sample> samples) {
-  constexpr size_t kProbes = 16;
-  std::vector<ImageSize> sizes;
-  for (size_t i = 0, count = std::min(kProbes, samples.size()); i < count; ++i) {
+// probe(sample) for some evenly spaced images of a domain.
+template <class Probe>
+void for_each_probe(const Listing& listing, Range rows, Probe probe) {
+  constexpr int64_t kProbes = 16;
+  for (int64_t i = 0, count = std::min<int64_t>(kProbes, rows.size()); i < count; ++i) {
     try {
-      sizes.push_back(source.measure(samples[i * samples.size() / count]));
+      probe(listing.samples[rows.begin + i * rows.size() / count]);
     } catch (const Error&) {
       continue;  // decoding reports it
     }
   }
+}
+
+// Smallest first.
+std::vector<ImageSize> probe_sizes(const Listing& listing, Range rows) {
+  std::vector<ImageSize> sizes;
+  for_each_probe(listing, rows, [&](const Sample& sample) { sizes.push_back(listing.source->measure(sample)); });
   std::stable_sort(sizes.begin(), sizes.end(), [](ImageSize a, ImageSize b) { return a.bytes() < b.bytes(); });
   return sizes;
+}
+
+// Mostly right, which saves decoding a set twice.
+int guess_bit_depth(const Listing& listing) {
+  int guess = 0;
+  for (const Range rows : listing.domain_rows()) {
+    for_each_probe(listing, rows, [&](const Sample& sample) {
+      if (guess == kFullBitDepth || sample.row >= 0 || !read_image_header(sample.file).is_deep) return;
+      guess = std::max(guess, bit_depth_of(ImageFile(sample.file).decode(kFullBitDepth).brightest));
+    });
+  }
+  return guess > 0 ? guess : kFullBitDepth;
 }
 
 }  // namespace
@@ -187,7 +220,7 @@ ImageSize choose_size(const Listing& listing, const DataRequest& request) {
   ImageSize common;
   std::vector<ImageSize> all;
   for (const Range rows : listing.domain_rows()) {
-    const auto sizes = probe_sizes(*listing.source, std::span(listing.samples).subspan(rows.begin, rows.size()));
+    const auto sizes = probe_sizes(listing, rows);
     if (!sizes.empty() && sizes[sizes.size() / 2].bytes() > common.bytes()) common = sizes[sizes.size() / 2];
     all.insert(all.end(), sizes.begin(), sizes.end());
   }
@@ -203,8 +236,33 @@ ImageSize choose_size(const Listing& listing, const DataRequest& request) {
 
 Decoded decode_samples(const Listing& listing, ImageSize size, const DataRequest& request,
                        const LoadObserver& observer) {
-  Decoder decoder(listing, size, std::max(request.threads, 1), observer);
-  return request.cache && listing.source->has_files() ? decoder.through_cache(request) : decoder.in_memory();
+  const auto decode = [&](int bit_depth) {
+    Decoder decoder(listing, size, bit_depth, std::max(request.threads, 1), observer);
+    return request.cache && listing.source->has_files() ? decoder.through_cache(request) : decoder.in_memory();
+  };
+  const bool measures = !request.bit_depth && request.use == DataUse::learning;
+  const int tried = measures ? guess_bit_depth(listing) : request.bit_depth.value_or(kFullBitDepth);
+  Decoded decoded = decode(tried);
+
+  BitDepths depths;
+  for (size_t row = 0; const RowRecord& record : decoded.rows.records()) {
+    const Sample& sample = listing.samples[row++];
+    depths.add(record.brightest, [&] { return sample.file; });
+  }
+  const std::optional<int> chosen = measures ? depths.needed() : request.bit_depth;
+  const int bit_depth = chosen.value_or(tried);
+  if (bit_depth != tried) {
+    decoded = {};  // so that memory holds the set only once
+    decoded = decode(bit_depth);
+  }
+  decoded.bit_depth = chosen;
+  if (measures && chosen && bit_depth < kFullBitDepth) {
+    observer.notice(
+        fmt::format("the 16-bit images use only {} bits, so {} is white from now on; --bit-depth overrides this",
+                    bit_depth, (1 << bit_depth) - 1));
+  }
+  if (const std::string misfit = depths.misfit(bit_depth); !misfit.empty()) observer.notice(misfit);
+  return decoded;
 }
 
 }  // namespace holdfast

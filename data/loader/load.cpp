@@ -63,7 +63,7 @@ Inspection inspect(DataRequest request, const LoadObserver& observer, size_t mos
                     counted(decoded.failures.size(), "image"));
   }
 
-  Dataset dataset{.size = size, .classes = listing.classes.names(), .pixels = decoded.rows.pixels()};
+  Dataset dataset{.size = size, .classes = listing.classes.names(), .pixels = decoded.rows.pixels(), .bit_depth = decoded.bit_depth};
   for (const std::string& name : listing.domains.names()) {
     dataset.domains.push_back({.name = name, .is_held_back = listing.held_back.contains(name)});
   }
@@ -100,8 +100,8 @@ Dataset load_dataset(const DataRequest& request, const LoadObserver& observer) {
   return std::move(inspection.dataset);
 }
 
-void load_image(const std::filesystem::path& file, ImageSize size, std::byte* pixels) {
-  write_resized(read_image(file), size, pixels);
+uint16_t load_image(const std::filesystem::path& file, ImageSize size, int bit_depth, std::byte* pixels) {
+  return write_resized(ImageFile(file).decode(bit_depth), size, pixels);
 }
 
 }  // namespace holdfast

@@ -31,6 +31,7 @@ struct DataRequest {
   int largest_side = 64;
   int patch = 1;  // a transformer's
   int threads = 1;
+  std::optional<int> bit_depth;  // of 16-bit files; if not given, what they need for learning, and else the full one
 
   std::string image_root;            // where the paths of lists and manifests start; empty for their own folder
   std::string layout;                // of folders, such as "split/class"; empty to recognise it
@@ -38,6 +39,7 @@ struct DataRequest {
   double test_fraction = 0.2;        // held back from a domain that has no test split
   double validation = 0;             // if not 0, this fraction of the training images replaces the test split
   HoldBack hold_back = HoldBack::random;
+  bool keeps_numbers = false;  // integer labels are indices even if they leave most unused, as under a kept head
   int tasks = 0;              // for split_into_tasks(), which is the caller's to apply; 0 keeps the domains
   bool skip_damaged = false;  // name the images that cannot be read, and go on without them
   bool cache = true;          // keep the decoded images in cache_folder()
@@ -74,7 +76,8 @@ struct LoadObserver {
 // may be a mapped file.
 Dataset load_dataset(const DataRequest& request, const LoadObserver& observer = {});
 
-// One image as the network gets it, before normalisation: size.bytes() of RGB, written to `pixels`.
-void load_image(const std::filesystem::path& file, ImageSize size, std::byte* pixels);
+// One image as the network gets it, before normalisation: size.bytes() of RGB, written to `pixels`. Returns
+// Image::brightest.
+uint16_t load_image(const std::filesystem::path& file, ImageSize size, int bit_depth, std::byte* pixels);
 
 }  // namespace holdfast

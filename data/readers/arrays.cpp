@@ -6,6 +6,7 @@
 #include "data/readers/image_array.h"
 #include "data/readers/layouts.h"
 #include "data/readers/npy.h"
+#include "data/readers/numbers.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
@@ -124,6 +125,7 @@ std::optional<Listing> list_arrays(const LayoutContext& context) {
     }
   }
   listing.number_classes();
+  read_numbers(listing, context.request, ClassNames::numbers, context.findings);
   return listing;
 }
 

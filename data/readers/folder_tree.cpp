@@ -12,13 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// With formats that cannot be read, so that such a file is named and not passed over.
-bool has_image_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {".jpg",  ".png",  ".jpeg", ".jpe", ".jfif", ".bmp", ".gif",
-                                              ".pbm",  ".pgm",  ".ppm",  ".pnm", ".webp", ".tif", ".tiff",
-                                              ".heic", ".heif", ".avif", ".jp2", ".jxl"};
+bool has_extension(std::string_view name, std::span<const std::string_view> extensions) {
   const std::string extension = lowercase(name.substr(std::min(name.rfind('.'), name.size())));
-  return std::find(std::begin(kExtensions), std::end(kExtensions), extension) != std::end(kExtensions);
+  return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
 }
 
 std::string_view name_of(const fs::directory_entry& entry) {
@@ -28,7 +24,7 @@ std::string_view name_of(const fs::directory_entry& entry) {
 
 class Scanner {
  public:
-  explicit Scanner(Findings& findings) : findings_(findings) {}
+  Scanner(FolderScan& result, Findings& findings) : result_(result), findings_(findings) {}
 
   // `real` is the folder's path with every link resolved.
   void scan(Folder& folder, const fs::path& real) {
@@ -50,20 +46,10 @@ class Scanner {
       if (inner.total > 0) {
         folder.folders.push_back(std::move(inner));
       } else {
-        empty_.push_back(inner.path);
+        result_.empty_folders.push_back(inner.path);
       }
     }
     open_.pop_back();
-  }
-
-  void report() const {
-    if (!others_.empty()) {
-      findings_.notice("ignored {} without an image's extension: {}", counted(others_.size(), "file"),
-                       some_of(others_, 3));
-    }
-    if (!empty_.empty()) {
-      findings_.notice("ignored {} without images: {}", counted(empty_.size(), "folder"), some_of(empty_));
-    }
   }
 
  private:
@@ -87,7 +73,7 @@ class Scanner {
       } else if (unreachable) {  // it may be a whole domain, on a disk that is not mounted
         findings_.error("cannot follow the link {}: {}", entry->path().string(), unreachable.message());
       } else {
-        others_.push_back(entry->path());
+        result_.other_files.push_back(entry->path());
       }
     }
     if (error) findings_.error("cannot read the folder {}: {}", folder.path, error.message());
@@ -97,21 +83,41 @@ class Scanner {
     return inner;
   }
 
+  FolderScan& result_;
   Findings& findings_;
   std::vector<fs::path> open_;  // the folders being scanned, outermost first
-  std::vector<std::string> others_, empty_;
   int64_t files_ = 0, folders_ = 0;
 };
 
 }  // namespace
 
-Folder scan_folder(const std::string& path, Findings& findings) {
-  Folder root{.name = fs::path(path).filename(), .path = path};
+FolderScan::FolderScan(const std::string& path, Findings& findings) : root{.name = fs::path(path).filename(), .path = path} {
   std::error_code unreadable;  // the scan reports it
-  Scanner scanner(findings);
-  scanner.scan(root, fs::canonical(path, unreadable));
-  scanner.report();
-  return root;
+  Scanner(*this, findings).scan(root, fs::canonical(path, unreadable));
+}
+
+void FolderScan::report(Findings& findings) const {
+  constexpr std::string_view kArchives[] = {".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar"};
+  if (!other_files.empty()) {
+    findings.notice("ignored {} without an image's extension: {}", counted(other_files.size(), "file"), some_of(other_files, 3));
+  }
+  const auto archive = std::ranges::find_if(other_files, [&](const std::string& file) { return has_extension(file, kArchives); });
+  if (archive != other_files.end()) findings.notice("{} is an archive; unpack it if it holds images to use", *archive);
+  if (!empty_folders.empty()) {
+    findings.notice("ignored {} without images: {}", counted(empty_folders.size(), "folder"), some_of(empty_folders));
+  }
+}
+
+bool has_image_extension(std::string_view name) {
+  constexpr std::string_view kExtensions[] = {".jpg", ".png",  ".jpeg", ".jpe",  ".jfif", ".bmp", ".gif",
+                                              ".pbm", ".pgm",  ".ppm",  ".pnm",  ".webp", ".tif", ".tiff",
+                                              ".heic", ".heif", ".hif", ".avif", ".jp2", ".jxl"};
+  return has_extension(name, kExtensions);
+}
+
+bool is_word_for_images(std::string_view name) {
+  constexpr std::string_view kWords[] = {"images", "imgs", "img", "jpg", "jpeg", "png", "jpegimages"};
+  return std::ranges::count(kWords, lowercase(name)) > 0;
 }
 
 bool is_clutter(std::string_view name) {

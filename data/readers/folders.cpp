@@ -1,155 +1,173 @@
 // Images in folders whose names give the domain, the split and the class.
 #include <algorithm>
-#include <set>
 
-#include "data/readers/folder_tree.h"
-#include "data/readers/layouts.h"
+#include "data/readers/folder_levels.h"
+#include "data/readers/folder_tables.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
 namespace {
 
-// A layout is the meaning of each level of folders, outermost first.
-constexpr std::string_view kLayouts[] = {"domain/split/class", "split/domain/class", "domain/class", "split/class",
-                                         "class"};
-
-// Most of its images are in further folders.
-bool is_nested(const Folder& folder) { return 2 * std::ssize(folder.images) < folder.total; }
-
-// A class may be called "train" too, but then it holds images and not classes.
-bool is_split(const Folder& folder) { return parse_split(folder.name) && is_nested(folder); }
-
-bool holds_splits(const Folder& folder) {
-  const auto named = [](const Folder& inner) { return parse_split(inner.name).has_value(); };
-  const auto count = std::count_if(folder.folders.begin(), folder.folders.end(), named);
-  const bool all_named = count == std::ssize(folder.folders);
-  const bool any_split = std::any_of(folder.folders.begin(), folder.folders.end(), is_split);
-  return count > 1 ? all_named || any_split : all_named && any_split;
+// A layout is the meaning of each level of folders, outermost first. This takes off the first.
+std::string_view take_level(std::string_view& levels) {
+  const std::string_view level = levels.substr(0, levels.find('/'));
+  levels.remove_prefix(std::min(level.size() + 1, levels.size()));
+  return level;
 }
 
-[[noreturn]] void fail_ambiguous(const Folder& folder, std::string_view finding, std::string_view first,
-                                 std::string_view second) {
-  std::vector<std::string> names;
-  for (const Folder& inner : folder.folders) names.push_back(inner.name);
-  fail(ErrorKind::data,
-       "the layout of {} is ambiguous: it holds {}, and {}; give --layout {} or --layout {}, or another folder as "
-       "--data",
-       folder.path, some_of(names), finding, first, second);
+void check_layout(std::string_view layout) {
+  std::multiset<std::string_view> levels;
+  for (std::string_view rest = layout; !rest.empty();) levels.insert(take_level(rest));
+  const size_t domains = levels.count("domain"), splits = levels.count("split");
+  if (levels.count("class") == 1 && domains <= 1 && splits <= 1 && 1 + domains + splits + levels.count("any") == levels.size()) return;
+  fail(ErrorKind::usage, "--layout {} must name each level of folders as domain, split, class or any, and have one class", layout);
 }
 
-// Whether the folders in `parent` are domains that hold classes, as opposed to classes.
-bool holds_domains(const Folder& parent, const std::string& prefix) {
-  std::set<std::string> inner_names;
-  bool names_shared = false;
-  size_t nested = 0;
-  for (const Folder& folder : parent.folders) {
-    if (!is_nested(folder)) continue;
-    ++nested;
-    for (const Folder& inner : folder.folders) names_shared |= !inner_names.insert(folded(inner.name)).second;
-  }
-  const auto refuse = [&](std::string_view finding) {
-    fail_ambiguous(parent, finding, prefix + "domain/class", prefix + "class");
-  };
-  if (nested == 0 || nested < parent.folders.size()) {
-    if (names_shared) refuse("some of these hold images while others hold folders");
-    return false;
-  }
-  if (nested > 1 && !names_shared) refuse("the folders inside these have no name in common");
-  return true;
-}
+bool has_level(std::string_view layout, std::string_view level) { return layout.find(level) != std::string_view::npos; }
 
-// A folder of domains or splits where a class should be shows that --data is a level too high.
-void refuse_deeper_layout(const Folder& root) {
-  for (const Folder& domain : root.folders) {
-    const auto& inner = domain.folders;
-    if (std::any_of(inner.begin(), inner.end(), holds_splits) ||
-        (root.folders.size() == 1 && std::all_of(inner.begin(), inner.end(), is_nested))) {
-      fail(ErrorKind::data,
-           "{} looks like a whole data set and not one domain; give it as --data, or give --layout domain/class",
-           domain.path);
-    }
-  }
-}
-
-std::string recognise(const Folder& root) {
-  const auto& top = root.folders;
-  if (holds_splits(root)) {
-    const auto largest = std::max_element(top.begin(), top.end(), [](const Folder& a, const Folder& b) {
-      return std::pair(is_split(a), a.total) < std::pair(is_split(b), b.total);
-    });
-    return holds_domains(*largest, "split/") ? "split/domain/class" : "split/class";
-  }
-  if (std::any_of(top.begin(), top.end(), holds_splits)) return "domain/split/class";
-  if (std::any_of(top.begin(), top.end(), is_split)) {
-    fail_ambiguous(root, "only one of these is named like a split", "split/class", "domain/class");
-  }
-  if (!holds_domains(root, "")) return "class";
-  refuse_deeper_layout(root);
-  return "domain/class";
-}
+// What the folders above have said so far.
+struct Place {
+  std::string_view domain, label;
+  Split split = Split::none;
+};
 
 class Collector {
  public:
-  Collector(const LayoutContext& context, Listing& listing) : context_(context), listing_(listing) {}
+  Collector(const LayoutContext& context, std::string layout)
+      : context_(context), layout_(std::move(layout)), is_given_(!context.request.layout.empty()), images_(context, layout_ + " folders") {}
 
+  Listing read(const Folder& root) {
+    images_.listing().samples.reserve(root.total);
+    collect(root, layout_, {root.name});
+    Listing listing = images_.finish(ClassNames::folders);
+    if (!listing.lists.empty()) listing.layout = "folders with tables of labels";
+    for (const auto& [folder, split] : splits_under_tables_) {
+      for (Sample& sample : listing.samples) {
+        if (sample.split == Split::none && sample.file.starts_with(folder)) sample.split = split;
+      }
+    }
+    if (is_given_ && has_level(layout_, "split") && !has_split_ && !listing.samples.empty()) {
+      context_.findings.error("--layout {} has a split, but no folder at that level of {} is named train, val or test", layout_, root.path);
+    }
+    return listing;
+  }
+
+ private:
   // `levels` is what is left of the layout, and names the meaning of the folders inside `folder`.
-  void collect(const Folder& folder, std::string_view levels, std::string_view domain, Split split) {
-    const std::string_view level = levels.substr(0, levels.find('/'));
-    const std::string_view below = levels.substr(std::min(level.size() + 1, levels.size()));
-    if (level == "split" && !holds_splits(folder) &&
-        std::none_of(folder.folders.begin(), folder.folders.end(), is_split)) {
-      return collect(folder, below, domain, Split::none);  // one domain may lack the splits that others have
+  void collect(const Folder& folder, std::string_view levels, Place place) {
+    if (!folder.tables.empty()) return collect_tables(folder, place);
+    if (levels.empty()) {
+      Listing& listing = images_.listing();
+      return add(folder, {.domain = listing.domains.add(place.domain), .label = listing.classes.add(place.label), .split = place.split});
     }
-    if (!folder.images.empty()) {
-      context_.findings.notice("ignored {} in {}, outside any class folder: {}", counted(folder.images.size(), "image"),
-                               folder.path, some_of(folder.images, 3));
-    }
+    const std::string_view level = take_level(levels);
+    if (level == "split") return collect_splits(folder, levels, place);
+    ignore_images_in(folder);
+    if (level == "class" && !is_given_) doubt_classes_in(folder);
     for (const Folder& inner : folder.folders) {
-      if (level == "domain") {
-        collect(inner, below, inner.name, split);
-      } else if (level == "class") {
-        add(inner, {.domain = listing_.domains.add(domain), .label = listing_.classes.add(inner.name), .split = split});
-      } else if (const auto named = parse_split(inner.name)) {
-        collect(inner, below, domain, *named);
+      if (level == "domain") place.domain = inner.name;
+      if (level == "class") place.label = inner.name;
+      collect(inner, levels, place);
+    }
+  }
+
+  void collect_splits(const Folder& folder, std::string_view below, Place place) {
+    const auto splits = splits_in(folder, is_given_);
+    if (splits.empty()) {  // one domain may lack the splits that others have
+      if (!is_given_ || folder.folders.empty() || !std::ranges::all_of(folder.folders, is_nested) || below != "class") {
+        return collect(folder, below, place);
+      }
+      return context_.findings.error("--layout {} makes {} a split, but it is not named train, val or test; rename it, or give that level as any",
+                                     layout_, folder.folders[0].path);
+    }
+    has_split_ = true;
+    ignore_images_in(folder);
+    for (size_t i = 0; const Folder& inner : folder.folders) {
+      if (const std::optional<SplitName>& named = splits[i++]) {
+        const bool names_domain = !named->rest.empty() && !has_level(layout_, "domain");
+        collect(inner, below, {names_domain ? named->rest : place.domain, place.label, named->split});
       } else {
-        context_.findings.notice("ignored {} in {}, which is not named train, val or test",
-                                 counted(inner.total, "image"), inner.path);
+        context_.findings.notice("ignored {} in {}, which is not named train, val or test", counted(inner.total, "image"), inner.path);
       }
     }
   }
 
- private:
+  void collect_tables(const Folder& folder, Place place) {
+    const bool is_root_domain = place.domain == context_.folder.filename().native();
+    read_tables(folder, {std::string(is_root_domain ? "" : place.domain), place.split}, images_, context_);
+    for (size_t i = 0; const std::optional<SplitName>& named : splits_in(folder)) {
+      if (named) splits_under_tables_.emplace_back(folder.folders[i].path + '/', named->split);
+      ++i;
+    }
+  }
+
   void add(const Folder& folder, Sample sample) {
     for (const std::string& name : folder.images) {
       sample.file = folder.path + '/' + name;
-      listing_.add(sample);
+      images_.listing().add(sample);
     }
     for (const Folder& inner : folder.folders) add(inner, sample);
   }
 
+  void ignore_images_in(const Folder& folder) const {
+    if (folder.images.empty()) return;
+    context_.findings.notice("ignored {} in {}, outside any class folder: {}", counted(folder.images.size(), "image"),
+                             folder.path, some_of(folder.images, 3));
+  }
+
+  // Classes whose folders are divided alike may be splits or cameras, with the real classes inside.
+  void doubt_classes_in(const Folder& folder) {
+    const std::string shared = has_doubted_ ? "" : shared_inner_name(folder);
+    if (shared.empty()) return;
+    has_doubted_ = true;
+    context_.findings.notice("the folders in {} are taken as classes, though several hold a folder {}; if that is the class, give --layout {}any/class",
+                             folder.path, shared, layout_.substr(0, layout_.rfind("class")));
+  }
+
   const LayoutContext& context_;
-  Listing& listing_;
+  std::string layout_;
+  bool is_given_, has_split_ = false, has_doubted_ = false;
+  ListedImages images_;
+  std::vector<std::pair<std::string, Split>> splits_under_tables_;
 };
+
+// For a layout that was recognised, and not given.
+void check_outcome(const Listing& listing, const Folder& root, const std::string& layout, const LayoutContext& context) {
+  const std::vector<std::string>& classes = listing.classes.names();
+  if (listing.samples.empty()) {
+    if (!has_level(layout, "split") || !listing.lists.empty()) return;
+    fail(ErrorKind::data,
+         "found no labelled images in {}: its splits have neither class folders nor a table of labels; if {} is a class, give --layout {}",
+         root.path, root.folders[0].name, layout.starts_with("domain") ? "class/split" : "class");
+  }
+  if (!listing.lists.empty()) return;
+  const bool is_one_split = classes.size() == 1 && parse_split(classes[0]);
+  if ((is_one_split || has_split_pair(classes)) && context.request.classes.empty()) {
+    fail(ErrorKind::data, "the classes of {} would be {}, which are named like splits; put class folders inside these, or give --layout {}",
+         root.path, some_of(classes), layout);
+  }
+  if (listing.domains.size() == 1 && !has_level(layout, "domain")) {
+    context.findings.notice("{} is read as a single domain, with the classes {}", context.folder.string(), some_of(classes));
+  } else if (listing.domains.size() > 1 && classes.size() == 1 && layout.ends_with("domain/class")) {
+    context.findings.notice("{} is read as the domains {} of the one class {}; if those are the classes, give --layout {}class",
+                            root.path, some_of(listing.domains.names()), classes[0], layout.substr(0, layout.find("domain")));
+  }
+}
 
 }  // namespace
 
 Listing list_folders(const LayoutContext& context) {
-  std::string layout = context.request.layout;
-  if (!layout.empty() && std::find(std::begin(kLayouts), std::end(kLayouts), layout) == std::end(kLayouts)) {
-    const std::vector<std::string> known(std::begin(kLayouts), std::end(kLayouts));
-    fail(ErrorKind::usage, "--layout {} is not one of {}", layout, some_of(known));
-  }
-  const Folder root = scan_folder(context.folder, context.findings);
-  if (layout.empty()) layout = recognise(root);
+  const std::string& given = context.request.layout;
+  if (!given.empty()) check_layout(given);
+  FolderScan scan(context.folder, context.findings);
+  if (given.empty()) find_tables(scan, context);
+  scan.report(context.findings);
+  if (!given.empty()) return Collector(context, given).read(scan.root);
 
-  Listing listing;
-  listing.layout = layout + " folders";
-  listing.samples.reserve(root.total);
-  Collector(context, listing).collect(root, layout, root.name, Split::none);
-  if (context.request.layout.empty() && layout.find("domain") == std::string::npos && !listing.samples.empty()) {
-    context.findings.notice("{} is read as a single domain, with the classes {}", root.path,
-                            some_of(listing.classes.names()));
-  }
+  pass_over_idle_levels(scan.root, context);
+  const std::string layout = recognise_layout(scan.root, context.request);
+  Listing listing = Collector(context, layout).read(scan.root);
+  check_outcome(listing, scan.root, layout, context);
   return listing;
 }
 

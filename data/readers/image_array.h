@@ -27,12 +27,12 @@ struct ArrayImages : ImageSource {
   ImageSize measure(const Sample& sample) const override {
     return sample.row < 0 ? ImageSource::measure(sample) : arrays.at(sample.file).size;
   }
-  uint64_t read(const Sample& sample, ImageSize size, std::byte* rgb) const override {
-    if (sample.row < 0) return ImageSource::read(sample, size, rgb);
+  ImageFacts read(const Sample& sample, ImageSize size, int bit_depth, std::byte* rgb) const override {
+    if (sample.row < 0) return ImageSource::read(sample, size, bit_depth, rgb);
     Image original = image(sample);
     const uint64_t digest = image_digest(as_text(original.pixels.get(), 4 * original.area()));
     write_resized(std::move(original), size, rgb);
-    return digest;
+    return {digest};
   }
   virtual Image image(const Sample& sample) const { return arrays.at(sample.file).image(sample.row); }
 

@@ -1,8 +1,11 @@
 #include "data/readers/layouts.h"
 
+#include <tuple>
+
 #include "data/datasets/benchmarks.h"
 #include "data/readers/files.h"
 #include "data/readers/folder_tree.h"
+#include "data/readers/listed.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
@@ -10,38 +13,56 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Listing list_manifest_file(const LayoutContext& context, const std::string& name) {
-  return list_manifest(context, name, read_limited_file(context.folder / name));
+// Files that people give as a data set, and that are not text.
+void refuse_other_formats(const fs::path& file) {
+  constexpr std::string_view kArchive = "an archive; unpack it, and give the folder";
+  constexpr std::string_view kImage = "one image; give the folder of the whole data set";
+  constexpr std::tuple<size_t, std::string_view, std::string_view> kFormats[] = {
+      {0, "PK\3\4", "an archive or a workbook; unpack it, or save it as CSV"},
+      {257, "ustar", kArchive},
+      {0, "\x1F\x8B", kArchive},
+      {4, "1AY&SY", kArchive},
+      {0, "\xFD\x37zXZ", kArchive},
+      {0, "\x28\xB5\x2F\xFD", kArchive},
+      {0, "7z\xBC\xAF", kArchive},
+      {0, "Rar!\x1A", kArchive},
+      {0, "\xD0\xCF\x11\xE0", "a workbook; save it as CSV"},
+      {0, "PAR1", "a Parquet table; export its images as files, with a CSV table of their labels"},
+      {0, "\x89HDF", "an HDF5 file; export its images as files, or as .npy arrays"},
+      {0, "\x93NUMPY", "one array; give the folder that holds it and its labels"}};
+  const MappedFile mapped(file);
+  for (const auto& [offset, signature, what] : kFormats) {
+    if (!mapped.bytes().substr(std::min(offset, mapped.bytes().size())).starts_with(signature)) continue;
+    fail(ErrorKind::data, "{} is {}", file.string(), what);
+  }
+  if (has_image_extension(file.native())) fail(ErrorKind::data, "{} is {}", file.string(), kImage);
+  const std::string extension = lowercase(file.extension().native());
+  if (extension == ".tar") fail(ErrorKind::data, "{} is {}", file.string(), kArchive);  // the oldest kind has no signature
 }
 
-// A list stands for its domain, with the lists of its other splits. Any other file is a manifest.
-Listing list_file(LayoutContext context, const std::string& name) {
-  const auto list = parse_list_name(name);
-  if (!list) return list_manifest_file(context, name);
-  context.names = names_in(context.folder);
-  std::erase_if(context.names, [&](const std::string& other) {
-    const auto parsed = parse_list_name(other);
-    return !parsed || parsed->domain != list->domain;
-  });
-  return list_lists(context).value_or(Listing());
+Listing list_manifest(const LayoutContext& context, const std::string& name) {
+  ListedImages images(context, "a manifest");
+  read_manifest(name, {"", Split::none}, images, context);
+  return images.finish();
+}
+
+Listing list_file(const LayoutContext& context, const std::string& name) {
+  refuse_other_formats(context.folder / name);
+  std::optional<Listing> listing = list_with_its_splits(context, name);
+  return listing ? std::move(*listing) : list_manifest(context, name);
 }
 
 Listing list_folder(LayoutContext context) {
-  if (context.request.layout.empty()) {
-    context.names = names_in(context.folder);
-    for (const auto read : {list_cifar, list_stl10, list_pacs, list_arrays, list_lists, list_digits}) {
-      if (auto listing = read(context)) return std::move(*listing);
-    }
-    for (const std::string& name : context.names) {
-      const std::string lower = lowercase(name);
-      if (lower == "manifest.csv" || lower == "manifest.tsv") return list_manifest_file(context, name);
-      if (lower.ends_with(".csv") || lower.ends_with(".tsv")) {
-        context.findings.notice("{} is not used; if it is the manifest, give it as --data",
-                                (context.folder / name).string());
-      }
-    }
+  if (!context.request.layout.empty()) return list_folders(context);
+  context.names = names_in(context.folder);
+  for (const auto read : {list_cifar, list_stl10, list_pacs, list_arrays, list_lists, list_digits}) {
+    if (auto listing = read(context)) return std::move(*listing);
   }
-  return list_folders(context);
+  for (const std::string& name : context.names) {
+    if (lowercase(name) == "manifest.csv" || lowercase(name) == "manifest.tsv") return list_manifest(context, name);
+  }
+  std::optional<Listing> listing = list_other_lists(context);
+  return listing ? std::move(*listing) : list_folders(context);
 }
 
 }  // namespace
@@ -61,6 +82,7 @@ Listing list_source(const DataRequest& request, Findings& findings) {
   if (!request.image_root.empty() && listing.lists.empty()) {
     fail(ErrorKind::usage, "--image-root is for lists and manifests, but {} holds {}", request.source, listing.layout);
   }
+  spell_numbers_as_run(listing, request);
   return listing;
 }
 

@@ -21,18 +21,19 @@ struct LayoutContext {
 
 Listing list_demo();
 Listing list_folders(const LayoutContext& context);
-Listing list_manifest(const LayoutContext& context, const std::string& name, std::string_view text);
 
 // These return nothing if the folder is not of their kind.
 std::optional<Listing> list_arrays(const LayoutContext& context);
-std::optional<Listing> list_lists(const LayoutContext& context);
+std::optional<Listing> list_lists(const LayoutContext& context);        // some are named like DOMAIN_train.txt
+std::optional<Listing> list_other_lists(const LayoutContext& context);  // none is
 
+// A list stands for its domain, with the lists of its other splits. Nothing if the file `name` is no list.
+std::optional<Listing> list_with_its_splits(const LayoutContext& context, const std::string& name);
+
+// What the name or the place of a list says of its images.
 struct ListName {
   std::string domain;  // empty for a plain train.txt
   Split split;
 };
-
-// DOMAIN_train.txt and the like.
-std::optional<ListName> parse_list_name(std::string_view name);
 
 }  // namespace holdfast

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/readers/layouts.h"
+#include "data/readers/numbers.h"
 #include "data/readers/text.h"
 
 namespace holdfast {
@@ -16,31 +17,35 @@ class ListedImages {
  public:
   ListedImages(const LayoutContext& context, std::string layout);
 
-  // Begins a file in the context's folder; what is added next comes from it.
+  // Begins a file, whose name starts at the context's folder; what is added next comes from it.
   LineReader open(const std::string& name, std::string_view text);
   void add(const ListedImage& image);
   void leave_unread(std::string_view domain) { listing_.unread.insert(folded(or_folder_name(domain))); }
 
-  // If every label is an integer, each becomes its class's index.
-  Listing finish();
+  // So far. Images in class folders may be added to it directly.
+  Listing& listing() { return listing_; }
+
+  // Finds the files, and settles what integer labels mean.
+  Listing finish(ClassNames names = ClassNames::numbers);
 
  private:
   std::string_view or_folder_name(std::string_view domain) const { return domain.empty() ? folder_name_ : domain; }
-  void keep_numbers();
-  void check_root() const;
 
   const LayoutContext& context_;
-  std::string root_, folder_name_;  // root_ ends in a slash
+  std::string folder_name_;
+  std::vector<std::string> roots_;  // for each file; they end in a slash
   Listing listing_;
 };
 
-// Adds the `path label` lines of the file `name` in the context's folder, if the request reads its split.
+// These add the rows of the file `name` in the context's folder, if the request reads its split. A list has
+// `path label` lines. A manifest is a CSV table or JSON Lines, and its own columns override `list`.
 void read_list(const std::string& name, const ListName& list, ListedImages& images, const LayoutContext& context);
+void read_manifest(const std::string& name, const ListName& list, ListedImages& images, const LayoutContext& context);
 
-// The name of the folder that holds a file.
-std::string_view folder_of(std::string_view file);
+// The first image that the opening lines of a list name; empty for any other file.
+std::string first_listed_path(const std::filesystem::path& file);
 
-// An integer, also as a table of floating-point numbers writes one: "3.0".
-std::optional<int64_t> parse_integer(std::string_view text);
+// Why a file's headings are not those of a manifest; empty if they are. Throws if it is not UTF-8 text.
+std::string why_not_a_manifest(const std::filesystem::path& file);
 
 }  // namespace holdfast

@@ -2,18 +2,19 @@
 
 #include "data/codecs/image.h"
 #include "data/limits.h"
-#include "data/readers/files.h"
 #include "data/scenario/digest.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
 
-ImageSize ImageSource::measure(const Sample& sample) const { return measure_image(sample.file); }
+ImageSize ImageSource::measure(const Sample& sample) const {
+  const ImageHeader header = read_image_header(sample.file);
+  return oriented(header.size, header.orientation);
+}
 
-uint64_t ImageSource::read(const Sample& sample, ImageSize size, std::byte* rgb) const {
-  const std::string bytes = read_limited_file(sample.file);
-  write_resized(naming(sample.file, [&] { return decode_image(bytes); }), size, rgb);
-  return image_digest(bytes);
+ImageFacts ImageSource::read(const Sample& sample, ImageSize size, int bit_depth, std::byte* rgb) const {
+  const ImageFile file(sample.file);
+  return {image_digest(file.bytes()), write_resized(file.decode(bit_depth), size, rgb)};
 }
 
 int32_t NameTable::add(std::string_view name) {

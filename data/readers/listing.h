@@ -25,13 +25,18 @@ struct Sample {
   std::string path() const { return row < 0 ? file : fmt::format("{}#{}", file, row); }
 };
 
+// What reading an image tells of it.
+struct ImageFacts {
+  uint64_t digest;         // ImageId::file
+  uint16_t brightest = 0;  // Image::brightest
+};
+
 // Gives the samples' pixels. This one reads image files; arrays and generated sets override it. Thread-safe.
 class ImageSource {
  public:
   virtual ~ImageSource() = default;
   virtual ImageSize measure(const Sample& sample) const;
-  // Returns ImageId::file.
-  virtual uint64_t read(const Sample& sample, ImageSize size, std::byte* rgb) const;
+  virtual ImageFacts read(const Sample& sample, ImageSize size, int bit_depth, std::byte* rgb) const;
   virtual bool has_files() const { return true; }
 };
 

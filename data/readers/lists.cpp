@@ -1,46 +1,123 @@
-// DOMAIN_train.txt and DOMAIN_test.txt, with a `path label` line per image.
+// DOMAIN_train.txt and DOMAIN_test.txt, or DOMAIN.txt, with a `path label` line per image.
 #include <algorithm>
-#include <set>
 
 #include "data/readers/files.h"
+#include "data/readers/folder_tree.h"
 #include "data/readers/listed.h"
+#include "data/readers/splits.h"
 
 namespace holdfast {
 namespace {
+
+namespace fs = std::filesystem;
 
 std::string_view unquoted(std::string_view text) {
   return text.size() > 1 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2) : text;
 }
 
-// Where each number goes with one folder name, that names the class.
-void name_classes_after_folders(Listing& listing, Findings& findings) {
-  std::map<int32_t, const Sample*> by_label;
-  std::map<std::string_view, const Sample*> by_folder;
-  std::map<std::pair<int32_t, std::string_view>, int32_t> within_list;
-  std::pair<const Sample*, const Sample*> clash{};
-  bool one_folder_each = true;
-  for (const Sample& sample : listing.samples) {
-    const std::string_view folder = folder_of(sample.file);
-    if (within_list.emplace(std::pair(sample.list, folder), sample.label).first->second != sample.label) return;
-    const Sample* same_folder = by_folder.emplace(folder, &sample).first->second;
-    if (same_folder->label != sample.label && clash.first == nullptr) clash = {&sample, same_folder};
-    one_folder_each &= folder_of(by_label.emplace(sample.label, &sample).first->second->file) == folder;
+// The label is the last word. But where tabs set several fields after an image, such as its box, it is the first of those.
+std::optional<ListedImage> parse_line(std::string_view line) {
+  size_t gap = line.find_last_of(" \t");
+  if (gap == std::string_view::npos) return std::nullopt;
+  if (const size_t tab = line.find('\t'); tab < gap && has_image_extension(unquoted(trimmed(line.substr(0, tab))))) {
+    gap = tab;
   }
-  if (const auto [later, earlier] = clash; later != nullptr) {
-    findings.notice("{}'{}' has the label {} here, but {} in {}", listing.origin(*later), folder_of(later->file),
-                    later->label, earlier->label, listing.lists[earlier->list]);
-  } else if (one_folder_each && by_label.size() > 1) {
-    std::vector<std::string> names = listing.classes.names();
-    for (const auto& [label, sample] : by_label) names[label] = folder_of(sample->file);
-    const auto is_text = [](const std::string& name) { return valid_utf8_length(name) == name.size(); };
-    if (std::set(names.begin(), names.end()).size() == names.size() &&
-        std::all_of(names.begin(), names.end(), is_text)) {
-      listing.classes.assign(std::move(names));
-    }
+  const std::string_view after = trimmed(line.substr(gap));
+  return ListedImage{.path = unquoted(trimmed(line.substr(0, gap))), .label = unquoted(trimmed(after.substr(0, after.find('\t'))))};
+}
+
+std::string_view stem_of(std::string_view name) { return name.substr(0, name.size() - 4); }
+bool is_text_file(std::string_view name) { return lowercase(name).ends_with(".txt"); }
+
+// DOMAIN_train.txt and the like, which are lists whatever they hold.
+std::optional<ListName> parse_standard_name(std::string_view name) {
+  if (!is_text_file(name)) return std::nullopt;
+  const std::string_view stem = stem_of(name);
+  const size_t word = stem.rfind('_') + 1;  // 0 if there is no domain
+  const std::optional<SplitName> found = find_split(stem.substr(word));
+  if (!found || !found->is_plain) return std::nullopt;
+  return ListName{std::string(stem.substr(0, word == 0 ? 0 : word - 1)), found->split};
+}
+
+// Any other list goes by what it holds: amazon.txt, amazon_list.txt, day-eval.txt.
+std::optional<ListName> parse_name(const fs::path& folder, const std::string& name) {
+  if (auto standard = parse_standard_name(name)) return standard;
+  if (!is_text_file(name) || first_listed_path(folder / name).empty()) return std::nullopt;
+  std::string_view stem = stem_of(name);
+  if (const auto found = find_split(stem)) return ListName{found->rest, found->split};
+  if (lowercase(stem).ends_with("_list")) stem.remove_suffix(5);
+  return ListName{std::string(stem), Split::none};
+}
+
+using Lists = std::vector<std::pair<std::string, ListName>>;
+
+Lists lists_among(const fs::path& folder, const std::vector<std::string>& names) {
+  Lists lists;
+  for (const std::string& name : names) {
+    if (auto list = parse_name(folder, name)) lists.emplace_back(name, std::move(*list));
   }
+  return lists;
+}
+
+// Whether its domain is a folder on the way to its images, unlike that of all.txt.
+bool is_named_after_folder(const fs::path& file, const ListName& list) {
+  std::string path = '/' + folded(first_listed_path(file));
+  std::ranges::replace(path, '\\', '/');
+  return !list.domain.empty() && path.find('/' + folded(list.domain) + '/') != std::string::npos;
+}
+
+// Beside lists with standard names, another counts if it is a split that they lack, or a further domain.
+void drop_surplus(Lists& lists, const fs::path& folder) {
+  std::set<std::string> domains;
+  std::set<std::pair<std::string, Split>> splits;
+  for (const auto& [name, list] : lists) {
+    if (parse_standard_name(name)) splits.emplace(folded(list.domain), list.split);
+    if (list.split != Split::none) domains.insert(folded(list.domain));
+  }
+  const auto is_standard_domain = [&](const std::string& domain) {
+    const auto next = splits.lower_bound({domain, Split::train});
+    return next != splits.end() && next->first == domain;
+  };
+  std::erase_if(lists, [&](const auto& entry) {
+    const auto& [name, list] = entry;
+    const std::string domain = folded(list.domain);
+    if (parse_standard_name(name) || domains.empty()) return false;
+    if (list.split == Split::none) return domains.contains(domain) || !is_named_after_folder(folder / name, list);
+    if (is_standard_domain(domain)) return splits.contains({domain, list.split});
+    return !splits.empty() && !is_named_after_folder(folder / name, list);
+  });
+}
+
+Listing read_lists(const Lists& lists, const LayoutContext& context) {
+  std::set<std::string> ignored;
+  std::ranges::copy_if(context.names, std::inserter(ignored, ignored.end()), is_text_file);
+  ListedImages images(context, "lists of paths and labels");
+  for (const auto& [name, list] : lists) {
+    read_list(name, list, images, context);
+    ignored.erase(name);
+  }
+  if (!ignored.empty()) {
+    context.findings.notice("not taken for a domain's list, and ignored: {}",
+                            some_of(std::vector(ignored.begin(), ignored.end())));
+  }
+  return images.finish(ClassNames::folders);
 }
 
 }  // namespace
+
+std::string first_listed_path(const fs::path& file) try {
+  constexpr size_t kOpeningBytes = 4096;
+  std::string opening(MappedFile(file).bytes().substr(0, kOpeningBytes));
+  std::erase(opening, '\0');  // a list in UTF-16 is a list, and reading it will say what is wrong
+  for (size_t start = 0, end = 0; start < opening.size(); start = end + 1) {
+    end = std::min(opening.find_first_of("\r\n", start), opening.size());
+    const std::optional<ListedImage> entry = parse_line(trimmed(std::string_view(opening).substr(start, end - start)));
+    if (entry && has_image_extension(entry->path)) return std::string(entry->path.substr(entry->path.starts_with("\uFEFF") ? 3 : 0));
+  }
+  return {};
+} catch (const Error&) {
+  return {};
+}
 
 void read_list(const std::string& name, const ListName& list, ListedImages& images, const LayoutContext& context) {
   if (!context.request.reads(list.split)) return images.leave_unread(list.domain);
@@ -52,14 +129,12 @@ void read_list(const std::string& name, const ListName& list, ListedImages& imag
   for (std::string_view line; lines.next(line);) {
     line = trimmed(line);
     if (line.empty() || line == "#" || line.starts_with("# ")) continue;
-    const size_t gap = line.find_last_of(" \t");
-    if (gap == std::string_view::npos) {
+    if (const std::optional<ListedImage> entry = parse_line(line)) {
+      entries.push_back({entry->path, entry->label, list.domain, list.split, lines.number()});
+      numbered += parse_integer(entry->label).has_value();
+    } else {
       findings.error("{}: '{}' is not a path, a space and a label", lines.place(), line);
-      continue;
     }
-    entries.push_back(
-        {unquoted(trimmed(line.substr(0, gap))), trimmed(line.substr(gap)), list.domain, list.split, lines.number()});
-    numbered += parse_integer(entries.back().label).has_value();
   }
   if (entries.empty()) findings.notice("{} lists no images", lines.name());
   for (const ListedImage& entry : entries) {
@@ -73,38 +148,42 @@ void read_list(const std::string& name, const ListName& list, ListedImages& imag
   }
 }
 
-std::string_view folder_of(std::string_view file) {
-  file = file.substr(0, file.rfind('/'));
-  return file.substr(file.rfind('/') + 1);
-}
-
-std::optional<ListName> parse_list_name(std::string_view name) {
-  if (!lowercase(name).ends_with(".txt")) return std::nullopt;
-  name.remove_suffix(4);
-  const size_t word = name.rfind('_') + 1;  // 0 if there is no domain
-  const auto split = parse_split(name.substr(word));
-  if (!split) return std::nullopt;
-  return ListName{std::string(name.substr(0, word == 0 ? 0 : word - 1)), *split};
-}
-
 std::optional<Listing> list_lists(const LayoutContext& context) {
-  ListedImages images(context, "lists of paths and labels");
-  std::vector<std::string> other_texts;
-  bool found = false;
-  for (const std::string& name : context.names) {
-    const auto list = parse_list_name(name);
-    if (!list && lowercase(name).ends_with(".txt")) other_texts.push_back(name);
-    found |= list.has_value();
-    if (list) read_list(name, *list, images, context);
+  if (std::ranges::none_of(context.names, [](const std::string& name) { return parse_standard_name(name).has_value(); })) {
+    return std::nullopt;
   }
-  if (!found) return std::nullopt;
-  if (!other_texts.empty()) {
-    context.findings.notice("not named like DOMAIN_train.txt or DOMAIN_test.txt, and ignored: {}",
-                            some_of(other_texts));
+  Lists lists = lists_among(context.folder, context.names);
+  drop_surplus(lists, context.folder);
+  return read_lists(lists, context);
+}
+
+std::optional<Listing> list_other_lists(const LayoutContext& context) {
+  Lists lists = lists_among(context.folder, context.names);
+  if (lists.empty()) return std::nullopt;
+  drop_surplus(lists, context.folder);
+  const auto is_of_folder = [&](const auto& entry) { return is_named_after_folder(context.folder / entry.first, entry.second); };
+  const auto is_folder = [&](const std::string& name) {
+    std::error_code absent;
+    return fs::is_directory(context.folder / name, absent);
+  };
+  if (std::ranges::any_of(lists, is_of_folder)) {
+    std::erase_if(lists, std::not_fn(is_of_folder));
+  } else if (context.request.image_root.empty() && std::ranges::count_if(context.names, is_folder) > 1) {
+    return std::nullopt;  // a stray list beside class folders
   }
-  Listing listing = images.finish();
-  if (listing.numbered) name_classes_after_folders(listing, context.findings);
-  return listing;
+  return read_lists(lists, context);
+}
+
+std::optional<Listing> list_with_its_splits(const LayoutContext& context, const std::string& name) {
+  const std::optional<ListName> given = parse_name(context.folder, name);
+  if (!given || (!parse_standard_name(name) && why_not_a_manifest(context.folder / name).empty())) return std::nullopt;
+  Lists lists{{name, *given}};
+  if (given->split != Split::none) {
+    lists = lists_among(context.folder, names_in(context.folder));
+    std::erase_if(lists, [&](const auto& other) { return other.second.domain != given->domain; });
+    drop_surplus(lists, context.folder);
+  }
+  return read_lists(lists, context);
 }
 
 }  // namespace holdfast

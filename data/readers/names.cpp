@@ -38,19 +38,23 @@ size_t for_each_letter(std::string_view text, Action action) {
   return length;
 }
 
+// With every kind of space made a plain one.
+std::string mapped(std::string_view name, int options) {
+  utf8proc_uint8_t* result = nullptr;
+  const auto plain_space = [](utf8proc_int32_t letter, void* /*context*/) {
+    return utf8proc_category(letter) == UTF8PROC_CATEGORY_ZS ? ' ' : letter;
+  };
+  const auto length = utf8proc_map_custom(unsigned_bytes(name), std::ssize(name), &result,
+                                          static_cast<utf8proc_option_t>(options), plain_space, nullptr);
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(result, std::free);
+  return length < 0 ? std::string(name) : std::string(result, result + length);
+}
+
 }  // namespace
 
 std::string_view split_name(Split split) {
   constexpr std::string_view kNames[] = {"train", "val", "test", "none"};
   return kNames[static_cast<int>(split)];
-}
-
-std::optional<Split> parse_split(std::string_view name) {
-  const std::string word = lowercase(name);
-  if (word == "train" || word == "training") return Split::train;
-  if (word == "val" || word == "valid" || word == "validation") return Split::val;
-  if (word == "test" || word == "testing") return Split::test;
-  return std::nullopt;
 }
 
 bool natural_less(std::string_view a, std::string_view b) {
@@ -68,17 +72,9 @@ bool natural_less(std::string_view a, std::string_view b) {
   return left.empty() == right.empty() ? a < b : left.empty();
 }
 
-std::string folded(std::string_view name) {
-  utf8proc_uint8_t* result = nullptr;
-  const auto plain_space = [](utf8proc_int32_t letter, void* /*context*/) {
-    return utf8proc_category(letter) == UTF8PROC_CATEGORY_ZS ? ' ' : letter;
-  };
-  const auto length =
-      utf8proc_map_custom(unsigned_bytes(name), std::ssize(name), &result,
-                          static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE), plain_space, nullptr);
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(result, std::free);
-  return length < 0 ? std::string(name) : std::string(result, result + length);
-}
+std::string folded(std::string_view name) { return mapped(name, UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE); }
+
+std::string composed(std::string_view name) { return mapped(name, UTF8PROC_COMPOSE); }
 
 std::string lowercase(std::string_view text) {
   std::string result(text);

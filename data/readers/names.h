@@ -13,7 +13,7 @@ enum class Split : uint8_t { train, val, test, none };
 
 std::string_view split_name(Split split);
 
-// "Train", "valid", "TESTING" and the like.
+// "Train", "valid", "eval", "test_set" and the like.
 std::optional<Split> parse_split(std::string_view name);
 
 // Runs of digits compare as numbers, so day2 comes before day10; all else by byte. A total order.
@@ -21,6 +21,9 @@ bool natural_less(std::string_view a, std::string_view b);
 
 // Equal for names that differ only in letter case, kind of space, or how accents are encoded (as on macOS and Linux).
 std::string folded(std::string_view name);
+
+// With accents joined to their letters: Unicode's form NFC.
+std::string composed(std::string_view name);
 
 // For ASCII keywords and extensions.
 std::string lowercase(std::string_view text);

@@ -60,6 +60,7 @@ typedef struct holdfast_model_info {
   int32_t class_count;
   const char* const* classes;
   int32_t logit_count;  // per image: class_count, unless the run kept a larger head
+  int32_t bit_depth;    // how many bits of an encoded 16-bit image are in use: 8 to 16
 } holdfast_model_info;
 
 typedef struct holdfast_guess {

@@ -1,7 +1,9 @@
 #include "methods/prediction/image_files.h"
 
 #include <bit>
+#include <cstring>
 
+#include "data/codecs/bit_depth.h"
 #include "data/loader/parallel.h"
 #include "data/readers/folder_tree.h"
 
@@ -31,15 +33,17 @@ FoundImages find_images(std::span<const std::string> paths, const LoadObserver& 
       continue;
     }
     const size_t errors_before = findings.errors().size();
-    const Folder folder = scan_folder(path, findings);
-    if (folder.total == 0 && findings.errors().size() == errors_before) findings.error("found no images in {}", path);
-    append_images(folder, files);
+    const FolderScan scan(path, findings);
+    scan.report(findings);
+    if (scan.root.total == 0 && findings.errors().size() == errors_before)
+      findings.error("found no images in {}", path);
+    append_images(scan.root, files);
   }
   return {std::move(files), findings.errors()};
 }
 
-void predict_files(const Predictor& predictor, std::span<const std::string> files, int threads,
-                   const std::function<void(size_t, const Prediction&)>& take) {
+std::string predict_files(const Predictor& predictor, std::span<const std::string> files, int threads,
+                          const std::function<void(size_t, const Prediction&)>& take) {
   const ImageSize size = predictor.info().size;
   const size_t outputs = predictor.outputs();
   const int64_t fitting = kChunkBytes / (size.bytes() + static_cast<int64_t>(outputs * sizeof(float)));
@@ -48,12 +52,15 @@ void predict_files(const Predictor& predictor, std::span<const std::string> file
   const auto pixels = allocate_host(capacity * size.bytes(), {"a batch of images", "use a smaller model"});
   const auto image = [&](size_t row) { return pixels.get() + row * size.bytes(); };
   std::vector<float> logits(capacity * outputs);
+  const int bit_depth = predictor.info().bit_depth;
+  BitDepths depths;
 
   for (size_t first = 0; first < files.size(); first += capacity) {
     std::vector<std::string> errors(std::min(capacity, files.size() - first));
+    std::vector<uint16_t> brightest(errors.size());
     for_each_index(std::ssize(errors), std::min(threads, static_cast<int>(errors.size())), [&](int64_t i) {
       try {
-        load_image(files[first + i], size, image(i));
+        brightest[i] = load_image(files[first + i], size, bit_depth, image(i));
       } catch (const std::exception& error) {
         errors[i] = error.what();
       }
@@ -61,6 +68,7 @@ void predict_files(const Predictor& predictor, std::span<const std::string> file
 
     size_t rows = 0;
     for (size_t i = 0; i < errors.size(); ++i) {
+      depths.add(brightest[i], [&] { return files[first + i]; });
       if (errors[i].empty()) std::memmove(image(rows++), image(i), size.bytes());
     }
     predictor.logits(pixels.get(), static_cast<int64_t>(rows), std::span(logits).first(rows * outputs));
@@ -69,6 +77,7 @@ void predict_files(const Predictor& predictor, std::span<const std::string> file
                                         : Prediction{.error = errors[i]});
     }
   }
+  return depths.misfit(bit_depth);
 }
 
 }  // namespace holdfast

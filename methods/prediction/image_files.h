@@ -19,8 +19,9 @@ struct Prediction {
   std::string_view error;         // and then why not
 };
 
-// take(i, prediction) for each files[i], in order. One bad file does not stop the others.
-void predict_files(const Predictor& predictor, std::span<const std::string> files, int threads,
-                   const std::function<void(size_t, const Prediction&)>& take);
+// take(i, prediction) for each files[i], in order. One bad file does not stop the others. Returns a notice if
+// 16-bit files do not suit the model's bit depth, and else nothing.
+std::string predict_files(const Predictor& predictor, std::span<const std::string> files, int threads,
+                          const std::function<void(size_t, const Prediction&)>& take);
 
 }  // namespace holdfast

@@ -29,6 +29,26 @@ Option& declare_image_size(OptionList& list, std::optional<ImageSize>& size) {
       [&size] { return size ? to_string(*size) : ""; });
 }
 
+std::optional<int> parse_bit_depth(std::string_view text) {
+  for (int depth = kLeastBitDepth; depth <= kFullBitDepth; ++depth) {
+    if (text == std::to_string(depth)) return depth;
+  }
+  return std::nullopt;
+}
+
+Option& declare_bit_depth(OptionList& list, std::optional<int>& depth) {
+  return list.add(
+      "bit-depth", fmt::format("auto|N ({} to {})", kLeastBitDepth, kFullBitDepth),
+      "how many bits of a 16-bit image file are in use",
+      [&depth](std::string_view text) { return (depth = parse_bit_depth(text)) || text == "auto"; },
+      [&depth] { return depth ? std::to_string(*depth) : "auto"; });
+}
+
+Settings with_bit_depth(Settings stored) {
+  stored.try_emplace("bit-depth", std::to_string(kFullBitDepth));
+  return stored;
+}
+
 void declare_reading_options(OptionList& list, DataRequest& request) {
   const auto parse_domains = [&request](std::string_view text) {
     request.domains.clear();
@@ -68,6 +88,7 @@ void declare_data_options(OptionList& list, DataRequest& request) {
       .above(0)
       .below(1)
       .scoped(kPerTask);
+  declare_bit_depth(list, request.bit_depth).by_default("auto: as many as the brightest sample needs").scoped({.applies_in_memory = true});
   list.add("validation", request.validation, "score on this fraction of the training images; use no test image")
       .at_least(0)
       .below(1);

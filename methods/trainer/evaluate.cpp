@@ -43,6 +43,7 @@ std::vector<Evaluation> evaluate(const Predictor& predictor, const std::filesyst
                                  const LoadObserver& observer) {
   request.classes = predictor.info().classes;
   request.image_size = predictor.info().size;
+  request.bit_depth = predictor.info().bit_depth;
   request.use = DataUse::scoring;
   Dataset data = load_dataset(request, observer);
 

@@ -142,6 +142,7 @@ Sides History::sides() const {
 
 DataRequest History::request_to_find(DataRequest place, const DataRequest& common) const {
   place.image_size = common.image_size;
+  place.bit_depth = common.bit_depth;
   place.threads = common.threads;
   place.cache = common.cache;
   place.classes = results.classes;

@@ -248,6 +248,7 @@ void Scenario::set_loaded_data(Dataset data, std::map<int, Domain> domains) {
   }
   for (auto& [index, domain] : domains) tests_[index] = std::move(domain.test);
   common_.image_size = data.size;
+  common_.bit_depth = data.bit_depth;
   tasks_ = std::move(data);
 }
 

@@ -27,6 +27,7 @@ void TrainOptions::declare(OptionList& list) {
 DataRequest TrainOptions::request_for(const LearnerConfig& config) const {
   DataRequest request = data;
   request.threads = config.runtime.threads;
+  request.keeps_numbers = config.head == LearnerConfig::Head::keep;
   if (config.preset != nullptr) request.benchmark = config.preset->name;
   if (config.model_config.architecture.stem == Stem::imagenet) request.largest_side = 224;
   const Graph graph = config.model_config.architecture.graph();

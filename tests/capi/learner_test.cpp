@@ -51,6 +51,23 @@ struct TwoDomains {
   }
 };
 
+TEST_CASE("16-bit files of a 10-bit camera are learnt and classified like their 8-bit copies") {
+  const TinyDomain plain("day", 1);
+  TinyDomain deep("day", 1);
+  std::vector<std::string> files(deep.pictures.size(), "P3 8 8 65535");
+  for (size_t i = 0; i < files.size(); ++i) {
+    for (int at = 0; at < TinyDomain::kBytes; ++at)
+      files[i] += ' ' + std::to_string(4 * deep.pixels[i * TinyDomain::kBytes + at]);
+    deep.pictures[i] = {.format = HOLDFAST_ENCODED, .data = files[i].data(), .size = files[i].size()};
+  }
+  const LearnerHandle of_plain = new_learner(), of_deep = new_learner();
+  REQUIRE_OK(learn(of_plain, plain.domain));
+  REQUIRE_OK(learn(of_deep, deep.domain));
+  const PredictorHandle predictor = predictor_of(of_deep);
+  CHECK(holdfast_predictor_info(predictor.get())->bit_depth == 10);
+  CHECK(logits_of(predictor, deep.pictures) == logits_of(predictor_of(of_plain), plain.pictures));
+}
+
 TEST_CASE_FIXTURE(TwoDomains, "a cancel, a failure or a throwing callback leaves the learner as it was") {
   const std::string before = outcome_of(learner);
   const auto cancel = [](const holdfast_progress& now) { return now.epoch; };

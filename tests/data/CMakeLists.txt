@@ -2,10 +2,13 @@ find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 
 holdfast_test_program(data
-  SOURCES bad_input_test.cpp benchmarks_test.cpp layouts_test.cpp load_test.cpp user_files_test.cpp
+  SOURCES bad_input_test.cpp benchmarks_test.cpp codecs_test.cpp layouts_test.cpp load_test.cpp user_files_test.cpp
   USES holdfast_data nlohmann_json::nlohmann_json ZLIB::ZLIB)
 if(MATIO_INCLUDE_DIR AND MATIO_LIBRARY)
   set_property(SOURCE benchmarks_test.cpp PROPERTY COMPILE_DEFINITIONS HOLDFAST_MATIO)
+endif()
+if(GD_INCLUDE_DIR AND GD_LIBRARY)
+  set_property(SOURCE user_files_test.cpp PROPERTY COMPILE_DEFINITIONS HOLDFAST_LIBGD)
 endif()
 
 holdfast_test_program(shared_cache SOURCES shared_cache_test.cpp USES holdfast_data)

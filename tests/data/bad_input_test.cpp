@@ -5,6 +5,7 @@
 #include "kernels/backend/host/files.h"
 #include "kernels/base/random.h"
 #include "tests/data/fuzz_target.h"
+#include "tests/data/image_files.h"
 
 namespace holdfast::testing {
 namespace {
@@ -13,19 +14,12 @@ using namespace std::string_literals;
 
 std::string user_image(const std::string& name) { return read_file(tests_folder() / "user-files/images" / name); }
 
-std::vector<int> reds_of(std::string_view bytes) {
-  const Image image = decode_image(bytes);
-  std::vector<int> reds(image.area());
-  for (size_t i = 0; i < reds.size(); ++i) reds[i] = image.pixels.get()[4 * i];
-  return reds;
-}
-
 TEST_CASE("every kind of PNM is scaled by its own range") {
   CHECK(reds_of("P1 3 1 1 01") == std::vector{0, 255, 0});
   CHECK(reds_of("P4 2 2 \x80\x40") == std::vector{0, 255, 255, 0});
   CHECK(reds_of("P3 2 1 #c\r10 1 0 0 10 0 0") == std::vector{26, 255});
   CHECK(reds_of("P5 2 1 1023\n\x02\x00\x03\xFF"s) == std::vector{128, 255});
-  CHECK_ERROR(decode_image("P5 1 1 100\n\xFF"), "over its maximum");
+  CHECK_ERROR(reds_of("P5 1 1 100\n\xFF"), "over its maximum");
 }
 
 TEST_CASE("the spare byte of a 32-bit BMP is not alpha") {
@@ -38,7 +32,8 @@ TEST_CASE("the spare byte of a 32-bit BMP is not alpha") {
 TEST_CASE("an image cut at any point is refused, or is still whole") {
   for (const char* name :
        {"jpeg_baseline_420.jpg", "jpeg_progressive.jpg", "jpeg_restart_markers.jpg", "png_rgb.png", "bmp_24.bmp",
-        "bmp_palette.bmp", "gif_still.gif", "ppm_16bit.ppm", "webp_lossy.webp", "tiff_lzw.tif", "tiff_gray16.tiff"}) {
+        "bmp_palette.bmp", "gif_still.gif", "ppm_16bit.ppm", "webp_lossy.webp", "tiff_lzw.tif", "tiff_gray16.tiff",
+        "tiff_tiled_rgb.tif", "bmp_rle4.bmp", "bmp_os2.bmp", "gif_small_frame.gif"}) {
     CAPTURE(name);
     const std::string whole = user_image(name);
     for (size_t size = 0; size < whole.size(); size += whole.size() - size < 64 ? 1 : 13) {
@@ -53,34 +48,43 @@ TEST_CASE("an image cut at any point is refused, or is still whole") {
 TEST_CASE("an image past the limits is refused from its header") {
   std::string jpeg = user_image("jpeg_baseline_420.jpg");
   jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "````");
-  CHECK_ERROR(decode_image(jpeg), "24672x24672 is over the limit");
+  CHECK_ERROR(reds_of(jpeg), "24672x24672 is over the limit");
   jpeg.replace(jpeg.find("\xFF\xC0") + 5, 4, "0000");  // 12336x12336
-  CHECK_ERROR(decode_image(jpeg), "unreadable JPEG");
-  CHECK_ERROR(decode_image("P6 4294967295 4294967295 255\n"), "over the limit");
-  CHECK_ERROR(decode_image("P6 15000 15000 255\n"), "cut short");
-  CHECK_ERROR(decode_image("P6 0 1 255\n"), "0x1");
+  CHECK_ERROR(reds_of(jpeg), "unreadable JPEG");
+  CHECK_ERROR(reds_of("P6 4294967295 4294967295 255\n"), "over the limit");
+  CHECK_ERROR(reds_of("P6 15000 15000 255\n"), "cut short");
+  CHECK_ERROR(reds_of("P6 0 1 255\n"), "0x1");
+  CHECK_ERROR(reds_of(user_image("bmp_rle4.bmp").replace(18, 8, "``\0\0``\0\0"s)), "24672x24672 is over the limit");
+  if (is_readable("GIF")) {
+    CHECK_ERROR(reds_of(user_image("gif_still.gif").replace(6, 4, "````")), "24672x24672 is over the limit");
+    CHECK_ERROR(reds_of(user_image("gif_small_frame.gif").replace(6, 4, "0000")), "cut short");
+  }
+  if (is_readable("AVIF")) {
+    std::string avif = user_image("avif_photo.avif");
+    CHECK_ERROR(reds_of(avif.replace(avif.find("ispe") + 8, 8, "\0\0``\0\0``"s)), "over the limit");
+  }
 
   const ScratchFolder folder;
   write_file(folder / "huge.png", "");
   std::filesystem::resize_file(folder / "huge.png", limits::kFileBytes + 1);
-  CHECK_ERROR(read_image(folder / "huge.png"), "huge.png holds 1.0 GB, over the limit");
+  CHECK_ERROR(ImageFile(folder / "huge.png").bytes(), "huge.png holds 1.0 GB, over the limit");
 }
 
 TEST_CASE("a JPEG with damaged tables or a hole in its data is refused") {
   const std::string whole = user_image("jpeg_baseline_420.jpg");
-  CHECK_ERROR(decode_image(std::string(whole).replace(whole.find("\xFF\xC4") + 5, 16, 16, 'x')), "Huffman table");
-  CHECK_ERROR(decode_image(std::string(whole).erase(whole.size() - 102, 100)), "Corrupt JPEG data");
+  CHECK_ERROR(reds_of(std::string(whole).replace(whole.find("\xFF\xC4") + 5, 16, 16, 'x')), "Huffman table");
+  CHECK_ERROR(reds_of(std::string(whole).erase(whole.size() - 102, 100)), "Corrupt JPEG data");
 
   std::string scans = user_image("jpeg_progressive.jpg");
   const size_t first_scan = scans.find("\xFF\xDA");
-  CHECK_ERROR(decode_image(scans.erase(first_scan, scans.find("\xFF\xC4", first_scan) - first_scan)), "progression");
+  CHECK_ERROR(reds_of(scans.erase(first_scan, scans.find("\xFF\xC4", first_scan) - first_scan)), "progression");
 }
 
 // All of an image that the network could see; empty if it is refused.
 std::string outcome_of(std::string_view bytes) {
   std::string seen;
   error_of([&] {
-    const Image image = decode_image(bytes);
+    const Image image = decode_image(bytes, kFullBitDepth);
     seen = std::to_string(image.orientation).append(image.row(0), image.row(image.size.height));
   });
   return seen;
@@ -95,24 +99,6 @@ void check_flips(const std::string& part, const std::function<std::string(const 
     const std::string seen = outcome_of(file_with(with_flipped_bit(part, bit)));
     REQUIRE((seen.empty() || seen == whole));
   }
-}
-
-std::string chunk(std::string_view name, std::string_view data) {
-  const std::string body = std::string(name).append(data);
-  return big_endian(data.size()) + body +
-         big_endian(crc32(0, reinterpret_cast<const Bytef*>(body.data()), body.size()));
-}
-
-// 16x16, in gray.
-std::string png_file(const std::string& chunks) {
-  return "\x89PNG\r\n\x1A\n" + chunk("IHDR", big_endian(16) + big_endian(16) + "\10\0\0\0\0"s) + chunks +
-         chunk("IEND", "");
-}
-
-std::string png_rows() {
-  std::string rows = speckles(17 * 16);
-  for (size_t filter = 0; filter < rows.size(); filter += 17) rows[filter] = 0;
-  return rows;
 }
 
 TEST_CASE("a PNG with a flipped bit is refused, or has the same pixels") {
@@ -131,25 +117,14 @@ TEST_CASE("a PNG loads in spite of a damaged comment, surplus rows, or how its d
   CHECK(outcome_of(png_file(with_flipped_bit(chunk("tEXt", "Comment"), 80) + data)) == whole);
   CHECK(outcome_of(png_file(chunk("IDAT", zlib_stream(rows + rows) + "more")) + "after the end") == whole);
   CHECK(outcome_of(png_file(chunk("IDAT", stream.substr(0, 1)) + chunk("IDAT", stream.substr(1)))) == whole);
-  CHECK_ERROR(decode_image(png_file(with_flipped_bit(data, 80))), "damaged: a checksum");
+  CHECK_ERROR(reds_of(png_file(with_flipped_bit(data, 80))), "damaged: a checksum");
 }
 
-// 16x16, in gray, as one strip.
-std::string tiff_file(uint16_t compression, const std::string& strip) {
-  constexpr uint32_t kStripStart = 8 + 2 + 7 * 12 + 4;
-  const std::pair<uint32_t, uint32_t> tags[] = {{256, 16}, {257, 16},          {258, 8},           {259, compression},
-                                                {262, 1},  {273, kStripStart}, {279, strip.size()}};
-  std::string file = "MM\0*\0\0\0\10\0\7"s;
-  for (const auto& [tag, value] : tags) file += big_endian(tag << 16 | 4) + big_endian(1) + big_endian(value);
-  return file + big_endian(0) + strip;
-}
-
-TEST_CASE("a TIFF whose compressed data is damaged is refused" *
-          doctest::skip(std::ranges::count(readable_formats(), "TIFF") == 0)) {
+TEST_CASE("a TIFF whose compressed data is damaged is refused" * doctest::skip(!is_readable("TIFF"))) {
   constexpr uint16_t kDeflate = 8, kPackBits = 32773;
   check_flips(zlib_stream(speckles(256)), [](const std::string& strip) { return tiff_file(kDeflate, strip); });
   CHECK(reds_of(tiff_file(kPackBits, "\x81\1\x81\1")) == std::vector(256, 1));
-  CHECK_ERROR(decode_image(tiff_file(kPackBits, "\x81\1\x82\1\x81\1")), "Discarding");
+  CHECK_ERROR(reds_of(tiff_file(kPackBits, "\x81\1\x82\1\x81\1")), "Discarding");
 }
 
 void mutate(std::string& bytes, Random& random) {
@@ -186,6 +161,27 @@ TEST_CASE("mutated input is accepted or refused, and nothing else") {
     }
     CHECK(accepted > 0);
     CHECK(accepted < kTrials);
+  }
+}
+
+TEST_CASE("a mutated image is decoded or refused, and nothing else") {
+  constexpr int kTrials = 100;
+  for (int index = 0; const char* name : {"bmp_rle4.bmp", "bmp_rle8_literals.bmp", "bmp_header_56.bmp", "bmp_os2.bmp",
+                                          "gif_small_frame.gif", "gif_no_clear_code.gif", "tiff_tiled_gray16.tif",
+                                          "tiff_rgb12.tif", "tiff_rgb_infrared_planar.tif", "tiff_gray_alpha_tiled.tif",
+                                          "jpeg_xmp_6.jpg", "webp_xmp_8.webp", "heic_photo.heic", "avif_photo.avif"}) {
+    CAPTURE(name);
+    const std::string whole = user_image(name);
+    int refused = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      Random random(0, "images", {index, trial});
+      // Half of the changes go to the headers.
+      std::string bytes = whole.substr(0, trial % 2 == 0 ? whole.size() : 200), rest = whole.substr(bytes.size());
+      mutate(bytes, random);
+      refused += outcome_of(bytes + rest).empty();
+    }
+    CHECK(refused > 0);
+    ++index;
   }
 }
 

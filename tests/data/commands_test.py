@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -10,8 +12,12 @@ from pathlib import Path
 USER_FILES = Path(__file__).parents[1] / "user-files"
 
 
+def holdfast(*words: object) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([os.environ["HOLDFAST"], *map(str, words)], capture_output=True, text=True)
+
+
 def data(*words: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([os.environ["HOLDFAST"], "data", *map(str, words)], capture_output=True, text=True)
+    return holdfast("data", *words)
 
 
 class DataCommands(unittest.TestCase):
@@ -67,6 +73,82 @@ class DataCommands(unittest.TestCase):
             before = out.read_bytes()
             self.assertEqual(data("view", picture, out, "--image-size", 4).returncode, 2)
             self.assertEqual(out.read_bytes(), before)
+
+
+class DeepImages(unittest.TestCase):
+    """A run on 16-bit files must equal, to the bit, the run on their 8-bit copies."""
+
+    def setUp(self) -> None:
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def run_well(self, *words: object) -> subprocess.CompletedProcess[str]:
+        done = holdfast(*words)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done
+
+    def domain(self, name: str, brightest: int, deep: bool) -> Path:
+        generator, folder = random.Random(name), self.scratch / ("deep" if deep else "plain") / name
+        for label in "ab":
+            (folder / label).mkdir(parents=True)
+            for index in range(3):
+                samples = [generator.randint(0, brightest) >> (0 if deep else 2) for _ in range(64)]
+                (folder / label / f"{index}.pgm").write_text(
+                    f"P2 8 8 {65535 if deep else 255} " + " ".join(map(str, samples))
+                )
+        return folder
+
+    def train(self, folder: Path) -> Path:
+        run = folder.parent / "run"
+        options = (
+            "--method",
+            "er",
+            "--width",
+            4,
+            "--epochs",
+            1,
+            "--hold-back",
+            "order",
+            "--device",
+            "cpu",
+            "--threads",
+            1,
+        )
+        self.run_well("train", "--data", folder, "--out", run, *options)
+        return run
+
+    def logits(self, run: Path, folder: Path) -> list[object]:
+        lines = self.run_well("predict", run / "model.safetensors", folder, "--json", "--threads", 1).stdout
+        return [json.loads(line)["logits"] for line in lines.splitlines()]
+
+    def format_of(self, run: Path) -> str:
+        model = (run / "model.safetensors").read_bytes()
+        return str(json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])["__metadata__"]["holdfast_format"])
+
+    def test_every_command_keeps_the_first_domains_bit_depth(self) -> None:
+        outcomes, seen = [], self.scratch / "seen.ppm"
+        for deep in (False, True):
+            day, night = self.domain("day", 1023, deep), self.domain("night", 300, deep)
+            run = self.train(day)
+            self.run_well("learn", run, "--data", night)
+            self.run_well("data", "view", night / "a/0.pgm", seen, "--run", run)
+            scores = self.run_well("eval", run, "--data", day, "--json", "--threads", 1)
+            self.assertNotIn("bit depth", scores.stderr)
+            matrix = json.loads((run / "results.json").read_text())["accuracy_matrix"]
+            outcomes.append((self.logits(run, night), seen.read_bytes(), json.loads(scores.stdout)["accuracy"], matrix))
+            self.assertEqual(self.format_of(run), "2" if deep else "1")
+        self.assertEqual(*outcomes)
+        self.assertIn("clips 6 of 6", self.run_well("predict", run, self.domain("sun", 4095, deep=True)).stderr)
+
+    def test_a_run_takes_its_bit_depth_from_the_first_deep_images_that_it_learns(self) -> None:
+        run, night = self.train(self.domain("day", 1023, deep=False)), self.domain("night", 1023, deep=True)
+        self.run_well("learn", run, "--data", night)
+        self.assertEqual(self.logits(run, night), self.logits(run, self.domain("night", 1023, deep=False)))
+
+    def test_a_run_from_before_bit_depths_keeps_the_full_range(self) -> None:
+        run = shutil.copytree(USER_FILES.parent / "formats/1/held-back", self.scratch / "run")
+        done = self.run_well("learn", run, "--data", self.domain("deep", 1023, deep=True), "--epochs", 1)
+        self.assertIn("the bit depth is 16", done.stderr)
+        self.assertEqual(self.format_of(run), "1")
 
 
 if __name__ == "__main__":

@@ -7,12 +7,28 @@
 
 namespace holdfast::testing {
 
-enum class Parser { list, manifest, image_array, label_array, pnm, exif, image_idx, label_idx };
-constexpr int kParsers = 8;
+enum class Parser {
+  list,
+  manifest,
+  image_array,
+  label_array,
+  image,
+  exif,
+  xmp,
+  image_idx,
+  label_idx,
+  json_lines,
+  one_hot,
+  other_list
+};
+constexpr int kParsers = 12;
 
 class FuzzTarget {
  public:
-  FuzzTarget() { write_file(folder_ / "p/0.ppm", marked_image(0)); }
+  FuzzTarget() {
+    write_file(folder_ / "p/0.ppm", marked_image(0));
+    write_file(folder_ / "q/0.ppm", marked_image(1));
+  }
 
   // Input that each parser accepts.
   static std::string seed(Parser parser) {
@@ -26,10 +42,19 @@ class FuzzTarget {
         return npy_file("|u1", "2, 1, 2, 3", "abcdefghijkl");
       case Parser::label_array:
         return npy_file("<i2", "2,", "\1\0\1\0"s);
-      case Parser::pnm:
+      case Parser::image:
         return "P5 # note\n2 2 4095\n\1\2\3\4\5\6\7\10";
       case Parser::exif:
-        return "\xFF\xD8\xFF\xE1\0\"Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
+        return "Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
+      case Parser::xmp:
+        return "<x tiff:Orientation='6'/>";
+      case Parser::json_lines:
+        return "{\"file_name\": \"p/0.ppm\", \"label\": [1], \"box\": {\"x\": 1e3}}\r\n\n{\"label\": 7, \"file_name\": "
+               "\"P/00\"}";
+      case Parser::one_hot:
+        return "filename, cat, dog\np/0, 1, 0\ns3://a/b?d=%71/0.ppm, FALSE, 1.0\n";
+      case Parser::other_list:
+        return "p/0.ppm\tcat\t0\t9\np/0.ppm dog\n";
       case Parser::image_idx:
         return idx_file({2, 2, 3}, "abcdefghijkl");
       case Parser::label_idx:
@@ -57,10 +82,18 @@ class FuzzTarget {
         return loads(bytes, seed(Parser::label_array));
       case Parser::label_array:
         return loads(seed(Parser::image_array), bytes);
-      case Parser::pnm:
-        return bytes.starts_with('P') && decode_image(bytes).area() > 0;
+      case Parser::image:
+        return decode_image(bytes, kFullBitDepth).area() > 0;
       case Parser::exif:
-        return exif_orientation(bytes) > 1;
+        return orientation_in(bytes, "") > 1;
+      case Parser::xmp:
+        return orientation_in("", bytes) > 1;
+      case Parser::json_lines:
+        return lists("table.jsonl", bytes);
+      case Parser::one_hot:
+        return lists("_classes.csv", bytes);
+      case Parser::other_list:
+        return lists("p.txt", bytes);
       case Parser::image_idx:
         return loads_idx(bytes, seed(Parser::label_idx));
       case Parser::label_idx:

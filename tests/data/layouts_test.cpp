@@ -31,6 +31,19 @@ TEST_CASE("folder layouts are recognised") {
       {{"a/train/cat", "a/test/dog", "b/cat", "c/train/dog"}, "a: cat cat / dog dog; b: cat / cat; c: dog / dog"},
       {{"train/Day/cat", "test/day/cat"}, "day: cat cat / cat cat"},
       {{"cat", "dog/monday"}, "set: cat dog / cat dog"},
+      // Splits with a word attached, and names that only look like them.
+      {{"seg_train/seg_train/cat", "seg_test/seg_test/dog", "seg_pred/seg_pred"}, "set: cat cat / dog dog"},
+      {{"TrainSet/cat", "Eval Data/dog"}, "set: cat cat / dog dog"},
+      {{"train/cat", "val/cat", "eval/dog", "train_masks/bus"}, "set: cat cat / dog dog"},
+      {{"a/train2017/cat", "a/val2017/dog"}, "a: cat cat / dog dog"},
+      {{"a_train/cat", "a_test/dog", "b_train/dog", "b_test/cat"}, "a: cat cat / dog dog; b: dog dog / cat cat"},
+      {{"dev/cat", "test_track/cat", "test2/cat"}, "dev: cat / cat; test2: cat / cat; test_track: cat / cat"},
+      {{"bus", "test_tube", "train"}, "set: bus test_tube train / bus test_tube train"},
+      // Levels that tell nothing apart.
+      {{"a/v2/cat", "a/v2/dog", "b/v2/cat"}, "a: cat dog / cat dog; b: cat / cat"},
+      {{"a/v2/train/cat", "b/v2/train/dog"}, "a: cat / cat; b: dog / dog"},
+      {{"train/cat/images", "train/dog/images", "test/images"}, "set: cat dog / cat dog"},
+      {{"images/cat", "images/dog"}, "set: cat dog / cat dog"},
   };
   for (const auto& layout : layouts) {
     Fixture set;
@@ -47,7 +60,60 @@ TEST_CASE_FIXTURE(Fixture, "an ambiguous layout is refused, and --layout settles
   request.layout = "domain/class";
   CHECK(summary() == "cat: video1 / video1; dog: video2 / video2");
   request.layout = "class/domain";
-  CHECK_ERROR(load(), "--layout class/domain is not one of");
+  CHECK(summary() == "video1: cat / cat; video2: dog / dog");
+  request.layout = "any/class";
+  CHECK(summary() == "set: video1 video2 / video1 video2");
+  request.layout = "split/class";
+  CHECK_ERROR(load(), "cat a split, but it is not named train");
+  request.layout = "domain/split/class";
+  CHECK_ERROR(load(), "no folder at that level");
+  request.layout = "domain/label";
+  CHECK_ERROR(load(), "--layout domain/label must name each level");
+}
+
+TEST_CASE("splits are not taken for classes or domains") {
+  const std::pair<Names, std::string> layouts[] = {
+      {{"train", "test", "extra"}, "named like splits; put class folders inside these, or give --layout class"},
+      {{"train/train", "test/test"}, "neither class folders nor a table"},
+      {{"cat/train", "cat/test", "dog/train", "dog/test"}, "give --layout class/split"},
+      {{"a/train/cat", "a/unseen/cat"}, "only one of these is named like a split"},
+      {{"train_v2/cat", "test_final/cat"}, "named a little like splits; give --layout split/class"},
+  };
+  for (const auto& layout : layouts) {
+    Fixture set;
+    set.add(layout.first, 2);
+    CHECK_ERROR(set.load(), layout.second);
+  }
+}
+
+TEST_CASE("classes that may be something else are mentioned, with the flag") {
+  const std::pair<Names, std::string> layouts[] = {
+      {{"a/one/cat", "a/two/cat", "b/one/cat"}, "give --layout domain/any/class"},
+      {{"cat/raw", "dog/raw"}, "of the one class raw; if those are the classes, give --layout class"},
+  };
+  for (const auto& layout : layouts) {
+    Fixture set;
+    set.add(layout.first, 2);
+    set.load();
+    CHECK_MENTIONS(set.told, layout.second);
+  }
+}
+
+TEST_CASE("a run's classes settle the layout, and a folder may hold one new class") {
+  const std::pair<Names, std::string> layouts[] = {
+      {{"fox"}, "set: fox / fox"},
+      {{"a/fox", "b/fox"}, "a: fox / fox; b: fox / fox"},
+      {{"train/fox", "test/fox"}, "set: fox fox / fox fox"},
+      {{"a/cat", "b/fox"}, "a: cat / cat; b: fox / fox"},
+      {{"cat/video1", "cat/video2"}, "set: cat cat cat / cat"},
+      {{"2"}, "set: 02 / 02"},
+  };
+  for (const auto& layout : layouts) {
+    Fixture set;
+    set.request.classes = {"02", "cat"};
+    set.add(layout.first, 2);
+    CHECK(set.summary() == layout.second);
+  }
 }
 
 TEST_CASE("a folder above the data set is not taken for it") {
@@ -104,6 +170,14 @@ TEST_CASE_FIXTURE(TextFixture, "a manifest gives the same result however it is s
            ",File name,class,notes,domain,set\n0,p/0.ppm,cat,\"two\r\n\r\nlines, \"\"x\"\"\",a,train\n"
            "1,p/1.ppm,dog,5\" wide,a,train\n2,p/2.ppm,cat,,a,test\n",
            "image,path,label,domain,split,notes\nx,p/0.ppm,cat,a,train\ny,p/1.ppm,dog,a,train\nz,p/2.ppm,cat,a,test",
+           "image_id,breed,domain,split\np/0,cat,a,train\np/1,dog,a,training_set\nP/2,cat,a,eval",
+           "id;kind;domain;split\np/0;cat;a;train\np/1;dog;a;train\np/2;cat;a;test",
+           "filename, cat, dog, domain, split\np/0.ppm, 1, 0,a,train\np/1.ppm,,TRUE,a,train\np/2.ppm,1.0,0,a,test",
+           "id,image,choice,domain,split\n7,/data/1/p/0.ppm,cat,a,train\n8,/data/?d=my%20p/1.ppm,dog,a,train\n"
+           "9,C:\\Users\\p\\2.ppm,cat,a,test",
+           "\uFEFF{\"file_name\": \"p/0.ppm\", \"label\": \"cat\", \"domain\": \"a\", \"split\": \"train\"}\r\n\r\n"
+           "{\"split\": \"train\", \"domain\": \"a\", \"label\": [\"dog\"], \"file_name\": \"p\\\\1.ppm\"}\r\n"
+           "{\"file_name\": \"p/2.ppm\", \"label\": \"cat\", \"domain\": \"a\", \"split\": \"test\", \"box\": {}}",
        }) {
     CAPTURE(text);
     CHECK(summary_of("table.csv", text) == "a: cat dog / cat");
@@ -129,7 +203,16 @@ TEST_CASE_FIXTURE(TextFixture, "a faulty manifest is refused with line and cause
       {"path,kind\np/0.ppm,cat", "line 1 has path, kind"},
       {"path,label,Label\n", "table.csv:1: two columns are called label"},
       {"path,label\np/0.ppm,-1\np/1.ppm,0", "table.csv:2: an integer label"},
-      {"path,label\np/0.ppm,0\np/1.ppm,2000000000", "table.csv:3: an integer label"},
+      {start + "p/2.ppm,#REF!,train", "table.csv:4: #REF! is a spreadsheet's error value"},
+      {start + "p/2.ppm,#Н/Д,train", "table.csv:4: #Н/Д is a spreadsheet's error value"},
+      {start + R"(p/2.ppm,"{""choices"": []}",train)", "table.csv:4: the label is a list"},
+      {"file,cat,dog\np/0.ppm,1,0\np/1.ppm,1,1", "table.csv:3: the row marks cat and dog"},
+      {"file,cat,dog\np/0.ppm,1,0\np/1.ppm,0,0", "table.csv:3: the row marks no class"},
+      {R"({"file": "p/0.ppm", "label": ["cat", "dog"]})", "table.csv:1: the label is a list"},
+      {"{\"file\": \"p/0.ppm\", \"label\": 0}\n{\"file\"", "table.csv:2: the line is not a JSON object"},
+      {"path,label\n/day/p/0.ppm,cat\n/night/p/0.ppm,dog", "is also that of another row"},
+      {"[\r\n  {\"file\": \"p/0.ppm\", \"label\": 0}\r\n]", "table.csv: it is one JSON list"},
+      {"\x1F\x8B\10", "table.csv is an archive"},
       {"path,label\nq/0.ppm,cat\nq/1.ppm,cat", "--image-root"},
       {"PK\3\4", "save it as CSV"},
   };
@@ -151,6 +234,80 @@ TEST_CASE_FIXTURE(TextFixture, "integer labels are indices; other labels stay te
   CHECK_MENTIONS(told, "t.csv:3: the label '1e3' is not an integer");
 }
 
+TEST_CASE_FIXTURE(TextFixture, "numbers that leave most indices unused are names") {
+  const std::string table = "path,label,split\np/0.ppm,2000000000,train\np/1.ppm,7.0,train\np/2.ppm,007,test\n";
+  CHECK(summary_of("t.csv", table) == "set: 2000000000 007 / 007");
+  request.keeps_numbers = true;
+  CHECK_ERROR(load(), "t.csv:2: an integer label");
+}
+
+TEST_CASE_FIXTURE(TextFixture, "a number is the run's class of that value, or else of that index") {
+  const std::string table = "path,label,split\np/0.ppm,1,train\np/1.ppm,2,train\np/2.ppm,3,test\n";
+  request.classes = {"01", "02"};
+  CHECK(summary_of("t.csv", table) == "set: 01 02 / 3");
+  request.classes = {"ant", "bee", "cat", "dog"};
+  CHECK(summary() == "set: bee cat / dog");
+  CHECK(summary_of("t.csv", "path,label,split\np/0.ppm,1,train\np/1.ppm,310,test\n") == "set: bee / 310");
+  CHECK(load().classes.size() == 5);
+}
+
+TEST_CASE("tables label the images of their folders") {
+  struct Case {
+    Names folders;
+    std::map<std::string, std::string> tables;
+    std::string summary;
+  };
+  const std::string two = "file_name,label\n0.ppm,cat\n1.ppm,dog\n", cats = "id,label\n0,cat\n1,cat\n";
+  const Case cases[] = {
+      {{"a/train", "a/test"},
+       {{"a/train/labels.csv", two}, {"a/test/any.tsv", "id\tlabel\n1\tcat"}},
+       "a: cat dog / cat"},
+      {{"train/a", "val/a"}, {{"train/a/metadata.csv", two}, {"val/a/metadata.csv", two}}, "a: cat dog / cat dog"},
+      {{"images"}, {{"labels.csv", cats}}, "set: cat / cat"},
+      {{"train", "test"},
+       {{"train.csv", cats}, {"test.csv", "id\n0\n"}, {"sample_submission.csv", two}},
+       "set: cat / cat"},
+      {{"train_images", "test_images"}, {{"train.csv", two}, {"test.csv", cats}}, "set: cat dog / cat cat"},
+      {{"train", "test"}, {{"metadata.csv", "file_name,label\ntrain/0.ppm,cat\ntest/0.ppm,dog"}}, "set: cat / dog"},
+      {{"train/one", "train/two", "test/cat"},
+       {{"train/metadata.csv", "file,label\none/0.ppm,cat\ntwo/0.ppm,dog"}},
+       "set: cat dog / cat cat"},
+      // These are no labels.
+      {{"cat", "dog"}, {{"cat/labels.csv", cats}, {"notes.csv", two}}, "set: cat dog / cat dog"},
+      {{"train/cat", "test/dog"},
+       {{"train/metadata.csv", "file_name,text\ncat/0.ppm,a cat"}},
+       "set: cat cat / dog dog"},
+  };
+  for (const Case& each : cases) {
+    Fixture set;
+    set.add(each.folders, 2);
+    for (const auto& [name, text] : each.tables) write_file(set.root / name, text);
+    CHECK(set.summary() == each.summary);
+  }
+}
+
+TEST_CASE_FIXTURE(Fixture, "a table that cannot be used where labels are needed is named") {
+  add({"train", "test"}, 2);
+  write_file(root / "train/metadata.csv", "file_name,label\n0.ppm,cat\n");
+  write_file(root / "test/metadata.csv", "file_name,label\n0.ppm,caf\xE9\n");
+  CHECK_ERROR(load(), "test/metadata.csv:2: the text is not in UTF-8");
+  write_file(root / "test/metadata.csv", "file_name,label\n0,cat\n");
+  write_file(root / "test/0.pgm", "");
+  CHECK_ERROR(load(), "'0' could be any of 0.pgm, 0.ppm");
+  CHECK_MENTIONS(told, "ignored 1 image in " + (root / "train").string() + " that no row");
+}
+
+TEST_CASE_FIXTURE(TextFixture, "a list with no split counts if it is named after its images' folder") {
+  write_file(root / "all.txt", "p/0.ppm cat\np/1.ppm cat\n");
+  CHECK(load().classes == Names{"my p", "p"});
+  write_file(root / "p_list.txt", "p/0.ppm dog\np/1.ppm dog\n");
+  CHECK(summary() == "p: dog / dog");
+  write_file(root / "b_train.txt", "my p/0.ppm cat\n");
+  write_file(root / "b-eval.txt", "my p/1.ppm dog\n");
+  CHECK(summary() == "b: cat / dog; p: dog / dog");
+  CHECK_MENTIONS(told, "ignored: all.txt");
+}
+
 TEST_CASE_FIXTURE(TextFixture, "lists") {
   write_file(root / "my_site_test.txt", "p/2.ppm 1\n");
   CHECK(summary_of("my_site_train.txt", "# all\n\"my p/0.ppm\"\t0\np/0.ppm   1 \n") == "my_site: my p p / p");
@@ -170,7 +327,7 @@ TEST_CASE_FIXTURE(Fixture, "arrays are read in any order of axes and bytes") {
     write_file(root / "day.npy", array);
     const Dataset dataset = load();
     CHECK(dataset.size == ImageSize{2, 1});
-    CHECK(dataset.labels == std::vector{2, 2});
+    CHECK(dataset.classes[dataset.labels[1]] == "2");
     return std::string(reinterpret_cast<const char*>(dataset.image(0)), expected.size());
   };
   CHECK(pixels_of(npy_file("|u1", "2, 1, 2, 3", expected)) == expected);

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
-#include "data/codecs/image.h"
 #include "data/loader/summary.h"
 #include "kernels/backend/host/files.h"
-#include "tests/data/files.h"
+#include "tests/data/image_files.h"
 
 namespace holdfast::testing {
 namespace {
@@ -25,7 +24,7 @@ struct Difference {
 Difference compare(const std::filesystem::path& file, const Json& reference) {
   const ImageSize size{reference["width"], reference["height"]};
   std::vector<std::byte> got(size.bytes());
-  load_image(file, size, got.data());
+  load_image(file, size, kFullBitDepth, got.data());
   const std::string ppm = read_file(user_file(reference["pixels"]));
   Difference difference;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -37,24 +36,26 @@ Difference compare(const std::filesystem::path& file, const Json& reference) {
 }
 
 bool is_readable_here(const std::string& name) {
-  const Names formats = readable_formats();
-  const auto lacks = [&](const char* format) { return std::count(formats.begin(), formats.end(), format) == 0; };
-  return !(name == "bmp_rle8.bmp" || (name.starts_with("webp") && lacks("WebP")) ||
-           (name.starts_with("tiff") && lacks("TIFF")));
+#ifndef HOLDFAST_LIBGD
+  if (name.starts_with("bmp_rle")) return false;
+#endif
+  return std::ranges::all_of(Names{"GIF", "WebP", "TIFF", "HEIC", "AVIF"}, [&](const std::string& format) {
+    return !name.starts_with(lowercase(format)) || is_readable(format);
+  });
 }
 
 TEST_CASE("images decode as the references say, or are refused by name") {
   const Json images = cases("images");
-  REQUIRE(images.size() == 62);
+  REQUIRE(images.size() == 86);
   for (const Json& image : images) {
     const std::filesystem::path file = user_file(image["file"]);
     const std::string name = file.filename();
     CAPTURE(name);
     if (image["expect"] == "refuse" || !is_readable_here(name)) {
-      CHECK_ERROR(read_image(file), name);
+      CHECK_ERROR(ImageFile(file).decode(kFullBitDepth), name);
       continue;
     }
-    CHECK(measure_image(file) == ImageSize{image["decoded"]["width"], image["decoded"]["height"]});
+    CHECK(ImageSource().measure({file}) == ImageSize{image["decoded"]["width"], image["decoded"]["height"]});
     for (const char* key : {"decoded", "resized"}) {
       if (!image.contains(key)) continue;
       const Difference difference = compare(file, image[key]);
@@ -97,7 +98,7 @@ void check_samples(const Inspection& found, const Json& layout, const std::files
 
 TEST_CASE("data sets give the listed samples, or are refused with the cause") {
   const Json layouts = cases("layouts");
-  REQUIRE(layouts.size() == 22);
+  REQUIRE(layouts.size() == 39);
   std::map<std::string, Names> class_tables;
   for (const Json& layout : layouts) {
     const std::string name = layout["name"];
@@ -114,8 +115,9 @@ TEST_CASE("data sets give the listed samples, or are refused with the cause") {
     const std::string error = error_of([&] { set.load(); });
     for (const std::string& text : layout.value("must_mention", Names())) CHECK_MENTIONS(set.told + error, text);
     const bool has_damage = name == "damaged_files" || name == "lists_missing_file";
-    CHECK_MESSAGE((error != "(no error)") == (has_damage || layout["expect"] == "refuse"), error);
-    if (layout["expect"] == "refuse") continue;
+    const bool is_refused = layout["expect"] == "refuse" || name == "csv_failed_lookup";
+    CHECK_MESSAGE((error != "(no error)") == (has_damage || is_refused), error);
+    if (is_refused) continue;
 
     set.request.skip_damaged = has_damage;
     const Inspection found = set.inspect();

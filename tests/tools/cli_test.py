@@ -256,7 +256,7 @@ class OtherCommands(ProgramTest):
         self.train()
         model = self.out / "model.safetensors"
         header, data = read_model(model)
-        for change, mention in (({"holdfast_format": "2"}, "format 2"), ({"classes": "[1"}, "damaged")):
+        for change, mention in (({"holdfast_format": "3"}, "format 3"), ({"classes": "[1"}, "damaged")):
             write_model(model, header | {"__metadata__": header["__metadata__"] | change}, data)
             self.assert_fails(["predict", self.out, PICTURE], 1, model, mention)
         self.assert_fails(["predict", GOLDEN / "init-small-stem.safetensors", PICTURE], 1, "no classes")

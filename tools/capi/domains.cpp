@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "data/codecs/bit_depth.h"
 #include "data/limits.h"
 #include "data/scenario/digest.h"
 #include "kernels/backend/host/host_memory.h"
@@ -113,13 +114,18 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
   const auto pixels = allocate_host(data.rows() * data.size.bytes(), {"the images", "lower --image-size"});
   data.pixels = pixels;
   data.ids.resize(data.rows());
+  data.bit_depth = request.bit_depth;
+  std::vector<uint16_t> brightest(data.rows());
 
   int32_t next_row = 0;
   const auto write = [&](const holdfast_domain& domain, const holdfast_samples& samples) {
     std::vector<int32_t> rows(samples.count);
     for (int32_t& row : rows) row = next_row++;
     for_each_image(describe_image(domain, samples), 0, samples.count, request.threads, [&](int64_t i) {
-      const ImageSize own = write_image(samples.pictures[i], data.size, pixels.get() + rows[i] * data.size.bytes());
+      const auto [own, its_brightest] =
+          write_image(samples.pictures[i], data.size, data.bit_depth.value_or(kFullBitDepth),
+                      pixels.get() + rows[i] * data.size.bytes());
+      brightest[rows[i]] = its_brightest;
       const uint64_t digest = image_digest(as_text(data.image(rows[i]), data.size.bytes()));
       data.ids[rows[i]] = {digest, digest};
       if (common && own != *common) {
@@ -132,7 +138,11 @@ Dataset dataset_of(std::span<const holdfast_domain> domains, const DataRequest& 
   for (const holdfast_domain& domain : domains) {
     data.domains.push_back({domain.name, write(domain, domain.train), write(domain, domain.test)});
   }
-  return data;
+  const auto deepest = std::max_element(brightest.begin(), brightest.end());
+  if (request.bit_depth || request.use != DataUse::learning || deepest == brightest.end() || *deepest == 0) return data;
+  DataRequest measured = request;
+  data.bit_depth = measured.bit_depth = bit_depth_of(*deepest);
+  return data.bit_depth == kFullBitDepth ? data : dataset_of(domains, measured);
 }
 
 }  // namespace

@@ -38,7 +38,9 @@ Pixels pixels_of(const holdfast_picture& image) {
   return {first, size, {row, column, format == HOLDFAST_RGB ? 1 : 0}};
 }
 
-Image decode(const holdfast_picture& image) { return decode_image({static_cast<const char*>(image.data), image.size}); }
+Image decode(const holdfast_picture& image, int bit_depth) {
+  return decode_image({static_cast<const char*>(image.data), image.size}, bit_depth);
+}
 
 ImageSize upright_size(const Image& image) { return oriented(image.size, image.orientation); }
 
@@ -54,19 +56,18 @@ void check_image(const holdfast_picture& image) {
 }
 
 ImageSize measure(const holdfast_picture& image) {
-  return image.format == HOLDFAST_ENCODED ? upright_size(decode(image)) : pixels_of(image).size;
+  return image.format == HOLDFAST_ENCODED ? upright_size(decode(image, kFullBitDepth)) : pixels_of(image).size;
 }
 
-ImageSize write_image(const holdfast_picture& image, ImageSize size, std::byte* rgb) {
+Original write_image(const holdfast_picture& image, ImageSize size, int bit_depth, std::byte* rgb) {
   if (image.format != HOLDFAST_ENCODED) {
     const Pixels pixels = pixels_of(image);
     write_resized(pixels.red, pixels.size, pixels.strides, size, rgb);
-    return pixels.size;
+    return {pixels.size};
   }
-  Image decoded = decode(image);
+  Image decoded = decode(image, bit_depth);
   const ImageSize own = upright_size(decoded);
-  write_resized(std::move(decoded), size, rgb);
-  return own;
+  return {own, write_resized(std::move(decoded), size, rgb)};
 }
 
 void for_each_image(std::string_view what, int64_t first, int64_t end, int threads,

@@ -15,8 +15,13 @@ void check_image(const holdfast_picture& image);
 
 ImageSize measure(const holdfast_picture& image);
 
-// Writes size.bytes() of RGB, and returns the image's own size.
-ImageSize write_image(const holdfast_picture& image, ImageSize size, std::byte* rgb);
+struct Original {
+  ImageSize size;
+  uint16_t brightest = 0;  // Image::brightest
+};
+
+// Writes size.bytes() of RGB.
+Original write_image(const holdfast_picture& image, ImageSize size, int bit_depth, std::byte* rgb);
 
 // body(i) for i from `first` to before `end`. An error gets "`what` i: " before it.
 void for_each_image(std::string_view what, int64_t first, int64_t end, int threads,

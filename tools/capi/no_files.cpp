@@ -7,7 +7,7 @@ namespace holdfast {
 
 constexpr const char* kReason = "this is the minimal library, which takes pixels and no image files";
 
-Image decode_image(std::string_view /*bytes*/) { throw Error(ErrorKind::usage, kReason); }
+Image decode_image(std::string_view /*bytes*/, int /*bit_depth*/) { throw Error(ErrorKind::usage, kReason); }
 
 Dataset load_dataset(const DataRequest& /*request*/, const LoadObserver& /*observer*/) {
   throw Error(ErrorKind::usage, kReason);

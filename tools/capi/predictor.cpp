@@ -16,8 +16,9 @@ struct holdfast_predictor {
   const Predictor predictor;
   const int threads;
   const std::vector<const char*> classes = c_strings(predictor.info().classes);
-  const holdfast_model_info info{predictor.info().size.width, predictor.info().size.height,
-                                 static_cast<int32_t>(classes.size()), classes.data(), predictor.outputs()};
+  const holdfast_model_info info{
+      predictor.info().size.width, predictor.info().size.height, static_cast<int32_t>(classes.size()), classes.data(),
+      predictor.outputs(),         predictor.info().bit_depth};
 };
 
 namespace holdfast::capi {
@@ -79,7 +80,7 @@ holdfast_status holdfast_predict(const holdfast_predictor* predictor, const hold
       const int64_t rows = std::min(chunk, count - first);
       for_each_image("image", first, first + rows, predictor->threads, [&](int64_t i) {
         check_image(images[i]);
-        write_image(images[i], size, pixels.get() + (i - first) * size.bytes());
+        write_image(images[i], size, model.info().bit_depth, pixels.get() + (i - first) * size.bytes());
       });
       const std::span<float> out(logits != nullptr ? logits + first * outputs : own_logits.data(), rows * outputs);
       model.logits(pixels.get(), rows, out);

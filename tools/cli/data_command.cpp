@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "data/codecs/bit_depth.h"
 #include "data/codecs/image.h"
 #include "data/datasets/benchmarks.h"
 #include "data/loader/inspect.h"
@@ -12,6 +13,7 @@
 #include "methods/trainer/storage/checkpoint.h"
 #include "methods/trainer/storage/format_1.h"
 #include "methods/trainer/storage/json.h"
+#include "methods/trainer/storage/model_file.h"
 #include "tools/cli/command.h"
 #include "tools/cli/console.h"
 #include "tools/report/stored_results.h"
@@ -99,8 +101,8 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
       earlier_tasks = history->results.task_classes;
       if (!earlier_tasks.empty()) options.list.suggest("tasks", "1");
       history->results.require_same_scenario(options.request.tasks);
-      Settings of_run = history->results.settings();
-      for (const char* name : {"image-size", "test-fraction", "validation", "hold-back"}) {
+      Settings of_run = with_bit_depth(history->results.settings());
+      for (const char* name : {"image-size", "bit-depth", "test-fraction", "validation", "hold-back"}) {
         if (!options.list.given(name)) options.list.set(name, of_run[name]);
       }
     }
@@ -113,19 +115,40 @@ int run_check(const std::vector<std::string>& positionals, Settings settings) {
   return found.errors.empty() ? 0 : 1;
 }
 
-int run_view(const std::vector<std::string>& positionals, const Settings& settings) {
-  std::optional<ImageSize> wanted;
+struct ViewOptions {
+  std::optional<ImageSize> size;
+  std::optional<int> bit_depth;
+  std::string run;
   OptionList list;
-  declare_image_size(list, wanted);
-  list.apply(settings);
+
+  ViewOptions() {
+    declare_image_size(list, size).by_default("the run's, or else its own");
+    declare_bit_depth(list, bit_depth).by_default("the run's, or else 16");
+    list.add("run", run, "a run folder or its model, whose network is to get the image").by_default("none");
+  }
+};
+
+int run_view(const std::vector<std::string>& positionals, const Settings& settings) {
+  ViewOptions options;
+  options.list.apply(settings);
   // `data view *.jpg` must not cost an image.
   const fs::path file = positionals[0], out = positionals[1];
   if (std::error_code absent; lowercase(out.extension().native()) != ".ppm" || fs::equivalent(file, out, absent)) {
     fail(ErrorKind::usage, "the output {} must be another file than the image, and end in .ppm", out.string());
   }
 
-  Image image = read_image(file);
-  const ImageSize size = wanted.value_or(oriented(image.size, image.orientation));
+  if (!options.run.empty()) {
+    const ModelInfo info = ModelInfo::of(read_model(options.run));
+    options.size = options.size.value_or(info.size);
+    options.bit_depth = options.bit_depth.value_or(info.bit_depth);
+  }
+  const int bit_depth = options.bit_depth.value_or(kFullBitDepth);
+  Image image = ImageFile(file).decode(bit_depth);
+  BitDepths depths;
+  depths.add(image.brightest, [&] { return file.string(); });
+  if (const std::string misfit = depths.misfit(bit_depth); !misfit.empty()) Console().load_observer().notice(misfit);
+
+  const ImageSize size = options.size.value_or(oriented(image.size, image.orientation));
   std::string pixels(size.bytes(), '\0');
   write_resized(std::move(image), size, reinterpret_cast<std::byte*>(pixels.data()));
   replace_file(out, {fmt::format("P6\n{} {}\n255\n", size.width, size.height), pixels});
@@ -151,14 +174,14 @@ Command data_check_command() {
 }
 
 Command data_view_command() {
-  std::optional<ImageSize> size;
-  OptionList list;
-  declare_image_size(list, size).by_default("its own");
   return {.name = "data view",
           .summary = "Write an image as the network gets it, before normalisation",
-          .examples = "Example:\n  holdfast data view photo.jpg seen.ppm --image-size 64",
+          .examples =
+              "Examples:\n"
+              "  holdfast data view photo.jpg seen.ppm --image-size 64\n"
+              "  holdfast data view scan.tif seen.ppm --run runs/a",
           .positionals = {{"IMAGE", "the image"}, {"OUT", "the .ppm file to write"}},
-          .flags = flags_of(list),
+          .flags = flags_of(ViewOptions().list),
           .run = run_view};
 }
 

@@ -93,9 +93,11 @@ int run_predict(const std::vector<std::string>& positionals, const Settings& set
 
   const Printer printer(predictor, options, list.given("top"));
   printer.print_header();
-  predict_files(predictor, found.files, options.runtime.threads, [&](size_t i, const Prediction& prediction) {
+  const auto print = [&](size_t i, const Prediction& prediction) {
     prediction.logits.empty() ? report(prediction.error) : printer.print(found.files[i], prediction.logits);
-  });
+  };
+  const std::string misfit = predict_files(predictor, found.files, options.runtime.threads, print);
+  if (!misfit.empty()) console.load_observer().notice(misfit);
   return status;
 }
 

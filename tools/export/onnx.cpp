@@ -27,7 +27,9 @@ std::string to_onnx(const TensorFile& model) {
   const ModelInfo info = Predictor::info_of(model);
   OnnxGraph graph;
   add_network(graph, model, normalized_input(graph, info), info.size.height, info.size.width);
-  return graph.model({{"classes", model.metadata.at("classes")}});
+  std::map<std::string, std::string> metadata{{"classes", model.metadata.at("classes")}};
+  if (info.bit_depth != kFullBitDepth) metadata["bit_depth"] = std::to_string(info.bit_depth);
+  return graph.model(metadata);
 }
 
 bool may_replace(const std::filesystem::path& path) {

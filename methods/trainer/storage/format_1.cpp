@@ -113,6 +113,7 @@ void list_images(History& history, const Loader& load, const DataRequest& common
     place = history.request_to_find(std::move(place), common);
     place.use = DataUse::as_listed;
     place.image_size = size;
+    place.bit_depth = kFullBitDepth;
     place.validation = validation;
     if (const std::optional<Dataset> data = try_to_load(load, place)) {
       for (Origin& origin : origins) list_from(origin, *data, place);

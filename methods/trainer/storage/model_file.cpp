@@ -12,22 +12,39 @@
 namespace holdfast {
 namespace {
 
-constexpr const char *kModelFormatKey = "holdfast_format", *kModelFormat = "1";
+// Format 2 adds a bit depth. Only a model that needs one has it, so that older programs refuse no other.
+constexpr const char *kModelFormatKey = "holdfast_format", *kFirstFormat = "1", *kDeepFormat = "2";
+constexpr const char* kBitDepthKey = "bit_depth";
 constexpr const char* kModelChecksumKey = "holdfast_checksum";
 // Users may add metadata of their own.
-constexpr const char* kCheckedKeys[] = {kModelFormatKey, "classes", "image_size", "normalize", "mean", "std"};
+constexpr const char* kCheckedKeys[] = {kModelFormatKey, "classes", "image_size", "normalize", "mean", "std", kBitDepthKey};
+
+bool has_bit_depth(const TensorFile& file) {
+  return ModelInfo::is_in(file) && file.metadata.at(kModelFormatKey) == kDeepFormat;
+}
+
+std::string model_checksum(const TensorFile& file) {
+  return checksum_of(file, std::span(kCheckedKeys).first(std::size(kCheckedKeys) - (has_bit_depth(file) ? 0 : 1)));
+}
+
+int bit_depth_in(const TensorFile& file) {
+  if (!has_bit_depth(file)) return kFullBitDepth;
+  const auto stored = file.metadata.find(kBitDepthKey);
+  if (const auto depth = parse_bit_depth(stored != file.metadata.end() ? stored->second : "")) return *depth;
+  fail(ErrorKind::data, "{} is of format {}, but the bit depth in its metadata is damaged", file.origin, kDeepFormat);
+}
 
 void require_known_format(const TensorFile& file) {
   const auto format = file.metadata.find(kModelFormatKey);
-  if (format == file.metadata.end() || format->second == kModelFormat) return;
-  fail(ErrorKind::data, "{} is of format {}, and this holdfast reads format {}; upgrade it", file.origin,
-       format->second, kModelFormat);
+  if (format == file.metadata.end() || format->second == kFirstFormat || format->second == kDeepFormat) return;
+  fail(ErrorKind::data, "{} is of format {}, and this holdfast reads formats up to {}; upgrade it", file.origin,
+       format->second, kDeepFormat);
 }
 
 TensorFile checked(TensorFile file) {
   require_known_format(file);
   const auto stored = file.metadata.find(kModelChecksumKey);
-  if (stored != file.metadata.end() && stored->second != checksum_of(file, kCheckedKeys)) {
+  if (stored != file.metadata.end() && stored->second != model_checksum(file)) {
     fail(ErrorKind::data,
          "{} is damaged: its checksum does not match; restore it from a copy or, if you changed it on purpose, save it "
          "without the metadata key {}",
@@ -44,10 +61,11 @@ ModelInfo ModelInfo::of(const TensorFile& file) {
   if (!is_in(file)) {
     fail(ErrorKind::data, "{} has weights but no classes; give a run folder or its {}", file.origin, kModelFileName);
   }
+  const int bit_depth = bit_depth_in(file);
   try {
     const auto normalize = std::find(kNormalizeNames.begin(), kNormalizeNames.end(), file.metadata.at("normalize"));
     ModelInfo info{Json::parse(file.metadata.at("classes")), parse_image_size(file.metadata.at("image_size")).value(),
-                   static_cast<Normalize>(normalize - kNormalizeNames.begin())};
+                   static_cast<Normalize>(normalize - kNormalizeNames.begin()), bit_depth};
     if (normalize != kNormalizeNames.end() && !info.classes.empty()) return info;
   } catch (const std::exception&) {  // every kind of fault gets the message below
   }
@@ -110,13 +128,14 @@ TensorFile model_of(const Model& network, const ModelInfo& info, std::optional<i
     tensor.bytes.resize(tensor.shape[0] * spec.shape.row_size() * sizeof(float));
   }
   const kernels::Normalization constants = constants_of(info.normalize);
-  file.metadata.insert({{kModelFormatKey, kModelFormat},
+  file.metadata.insert({{kModelFormatKey, info.bit_depth == kFullBitDepth ? kFirstFormat : kDeepFormat},
                         {"classes", to_text(info.classes)},
                         {"image_size", to_string(info.size)},
                         {"normalize", kNormalizeNames[static_cast<int>(info.normalize)]},
                         {"mean", fmt::format("[{}]", fmt::join(constants.mean, ", "))},
                         {"std", fmt::format("[{}]", fmt::join(constants.deviation, ", "))}});
-  file.metadata[kModelChecksumKey] = checksum_of(file, kCheckedKeys);
+  if (has_bit_depth(file)) file.metadata[kBitDepthKey] = std::to_string(info.bit_depth);
+  file.metadata[kModelChecksumKey] = model_checksum(file);
   return file;
 }
 

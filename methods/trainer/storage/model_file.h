@@ -12,6 +12,7 @@ struct ModelInfo {
   std::vector<std::string> classes;
   ImageSize size;
   Normalize normalize = Normalize::none;
+  int bit_depth = kFullBitDepth;  // of 16-bit image files
 
   static bool is_in(const TensorFile& file);
   static ModelInfo of(const TensorFile& file);
