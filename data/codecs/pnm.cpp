@@ -44,6 +44,13 @@ class PnmReader {
     return value;
   }
 
+  // The constructor has checked that all of them are there.
+  uint32_t word() {
+    const uint32_t value = static_cast<uint8_t>(rest_[0]) << 8 | static_cast<uint8_t>(rest_[1]);
+    rest_.remove_prefix(2);
+    return value;
+  }
+
   void skip_blanks_and_comments() {
     while (true) {
       rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n\v\f"), rest_.size()));
@@ -63,8 +70,7 @@ class PnmReader {
   }
 
   uint8_t sample() {
-    uint32_t value = text_ ? number() : byte();
-    if (!text_ && maximum_ > 255) value = value << 8 | byte();
+    const uint32_t value = text_ ? number() : maximum_ > 255 ? word() : byte();
     if (value > maximum_) fail(ErrorKind::data, "a sample of {} is over its maximum of {}", value, maximum_);
     return maximum_ == 255 ? value : maximum_ == UINT16_MAX ? scale_.rounded(value) : scale_sample(value, maximum_);
   }

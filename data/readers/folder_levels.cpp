@@ -37,7 +37,7 @@ class LevelRemover {
       lift(folder);
     }
     if (!folder.tables.empty()) return;
-    while (share_their_only_folder(folder)) {
+    while (share_their_only_folder(folder, is_root)) {
       for (Folder& inner : folder.folders) lift(inner);
     }
     for (Folder& inner : folder.folders) visit(inner, false);
@@ -52,14 +52,19 @@ class LevelRemover {
     return classes_.contains(folded(inner.name)) && folded(inner.name) != folded(folder.name) ? nullptr : &inner;
   }
 
-  // If it holds images it is their class, and inside splits it is their domain.
-  bool share_their_only_folder(const Folder& parent) const {
-    const auto is_alike = [&](const Folder& folder) {
+  bool share_their_only_folder(const Folder& parent, bool is_root) const {
+    std::set<std::string> below;
+    bool names_shared = false;
+    for (const Folder& folder : parent.folders) {
       const Folder* inner = only_folder_in(folder);
-      return inner != nullptr && is_nested(*inner) && !find_split(inner->name) &&
-             folded(inner->name) == folded(parent.folders[0].folders[0].name);
-    };
-    return parent.folders.size() > 1 && std::ranges::all_of(parent.folders, is_alike) && splits_in(parent).empty();
+      if (inner == nullptr || !is_nested(*inner) || find_split(inner->name)) return false;
+      if (folded(inner->name) != folded(parent.folders[0].folders[0].name)) return false;
+      for (const Folder& each : inner->folders) names_shared |= !below.insert(folded(each.name)).second;
+    }
+    // Else it may be a class that is new to the run, with its images in several folders.
+    const auto is_known = [&](const std::string& name) { return classes_.contains(name) || find_split(name); };
+    if (parent.folders.size() < 2 || (!classes_.empty() && std::ranges::none_of(below, is_known))) return false;
+    return splits_in(parent).empty() || (names_shared && !is_root);  // inside the outermost splits, it is their domain
   }
 
   void lift(Folder& folder) {
@@ -83,7 +88,8 @@ class LevelRemover {
 // For a folder that is not sure to hold splits. `other` is the layout if it does not.
 void refuse_likely_splits(const Folder& folder, bool is_root, std::string_view layout, std::string_view other) {
   // A class may be called "train" too, and then the other classes are as deep, and have other folders inside.
-  const bool is_unlike_classes = is_root || std::ranges::count_if(folder.folders, is_nested) == 1 || !shared_inner_name(folder).empty();
+  const bool is_unlike_classes =
+      is_root || std::ranges::count_if(folder.folders, is_nested) == 1 || !shared_inner_name(folder).empty();
   if (!splits_in(folder).empty() && is_unlike_classes) {
     fail_ambiguous(folder, "only one of these is named like a split", layout, other);
   }
@@ -106,7 +112,8 @@ bool holds_domains(const Folder& parent, const std::string& prefix, const std::s
   if (std::ranges::any_of(folders, is_labelled)) return true;
 
   const size_t nested = std::ranges::count_if(folders, is_nested);
-  const bool has_classes = std::ranges::any_of(folders, is_class), has_them_inside = std::ranges::any_of(folders, holds_class);
+  const bool has_classes = std::ranges::any_of(folders, is_class),
+             has_them_inside = std::ranges::any_of(folders, holds_class);
   if (has_classes && !has_them_inside) return false;
   const bool names_shared = !shared_inner_name(parent).empty();
   const auto refuse = [&](std::string_view finding) {
@@ -116,7 +123,8 @@ bool holds_domains(const Folder& parent, const std::string& prefix, const std::s
     if (names_shared) refuse("some of these hold images while others hold folders");
     return false;
   }
-  if (nested > 1 && !names_shared && (has_classes || !has_them_inside)) refuse("the folders inside these have no name in common");
+  if (nested > 1 && !names_shared && (has_classes || !has_them_inside))
+    refuse("the folders inside these have no name in common");
   return true;
 }
 
@@ -125,7 +133,8 @@ void refuse_deeper_layout(const Folder& root) {
   for (const Folder& domain : root.folders) {
     const auto& inner = domain.folders;
     if (!domain.tables.empty()) continue;
-    if (std::ranges::any_of(inner, holds_splits) || (root.folders.size() == 1 && std::ranges::all_of(inner, is_nested))) {
+    if (std::ranges::any_of(inner, holds_splits) ||
+        (root.folders.size() == 1 && std::ranges::all_of(inner, is_nested))) {
       fail(ErrorKind::data,
            "{} looks like a whole data set and not one domain; give it as --data, or give --layout domain/class",
            domain.path);
@@ -163,14 +172,16 @@ std::string recognise_layout(const Folder& root, const DataRequest& request) {
     const auto weight = [&](const Folder& folder) {
       return std::pair(splits[&folder - top.data()] && is_nested(folder), folder.total);
     };
-    return holds_domains(*std::ranges::max_element(top, {}, weight), "split/", classes) ? "split/domain/class" : "split/class";
+    return holds_domains(*std::ranges::max_element(top, {}, weight), "split/", classes) ? "split/domain/class"
+                                                                                        : "split/class";
   }
   if (std::ranges::any_of(top, [](const Folder& domain) { return domain.tables.empty() && holds_splits(domain); })) {
     return "domain/split/class";
   }
   refuse_likely_splits(root, /*is_root=*/true, "split/class", "domain/class");
   if (!holds_domains(root, "", classes)) return "class";
-  for (const Folder& domain : top) refuse_likely_splits(domain, /*is_root=*/false, "domain/split/class", "domain/class");
+  for (const Folder& domain : top)
+    refuse_likely_splits(domain, /*is_root=*/false, "domain/split/class", "domain/class");
   refuse_deeper_layout(root);
   return "domain/class";
 }

@@ -30,7 +30,8 @@ bool has_standard_name(const std::string& file) {
 // Its images are in it, or in folders that cannot be classes.
 bool lacks_classes(const Folder& folder) {
   return std::ranges::all_of(folder.folders, [&](const Folder& inner) {
-    const bool is_no_class = is_word_for_images(inner.name) || find_split(inner.name) || folded(inner.name) == folded(folder.name);
+    const bool is_no_class =
+        is_word_for_images(inner.name) || find_split(inner.name) || folded(inner.name) == folded(folder.name);
     return is_no_class && lacks_classes(inner);
   });
 }
@@ -51,6 +52,7 @@ class TableFinder {
   // The deepest that may be a domain or a split is two levels down.
   void visit(Folder& folder, int depth) {
     if (const auto found = candidates_.find(folder.path); found != candidates_.end()) {
+      if (!lacks_classes(folder)) hand_to_splits(folder, found->second);
       folder.tables = choose(folder, found->second, depth == 0);
       used.insert(folder.tables.begin(), folder.tables.end());
     }
@@ -61,6 +63,20 @@ class TableFinder {
   std::set<std::string> used;
 
  private:
+  // Beside a train/ that has class folders, test.csv labels a test/ that has none.
+  void hand_to_splits(const Folder& folder, std::vector<std::string>& files) {
+    for (const Folder& inner : folder.folders) {
+      const std::optional<SplitName> split = find_split(inner.name);
+      if (!split || !lacks_classes(inner)) continue;
+      std::erase_if(files, [&](const std::string& file) {
+        const std::optional<SplitName> named = find_split(stem_of(file));
+        if (!named || named->split != split->split) return false;
+        candidates_[inner.path].push_back(file);
+        return true;
+      });
+    }
+  }
+
   std::vector<std::string> choose(const Folder& folder, std::vector<std::string> files, bool is_root) const {
     constexpr int kMostTexts = 8;  // more are notes on single images
     const bool is_split = !is_root && find_split(folder.name), needs_labels = lacks_classes(folder);
@@ -69,7 +85,8 @@ class TableFinder {
 
     std::erase_if(files, [&](const std::string& file) {
       if (needs_labels) return is_root || is_split ? !is_table(file) : !has_several_classes(file);
-      if (has_standard_name(file) && std::ranges::none_of(folder.folders, is_nested) && has_several_classes(file)) return false;
+      if (has_standard_name(file) && std::ranges::none_of(folder.folders, is_nested) && has_several_classes(file))
+        return false;
       if (is_root) context_.findings.notice("{} is not used; if it is the manifest, give it as --data", file);
       return true;
     });
@@ -107,8 +124,8 @@ class TableFinder {
 
   static bool is_named_for_labels(const std::string& file) {
     const std::string stem = lowercase(stem_of(file));
-    return has_standard_name(file) || find_split(stem) || stem == "manifest" || stem.find("label") != std::string::npos ||
-           stem == lowercase(folder_of(file));
+    return has_standard_name(file) || find_split(stem) || stem == "manifest" ||
+           stem.find("label") != std::string::npos || stem == lowercase(folder_of(file));
   }
 
   const LayoutContext& context_;
@@ -135,7 +152,8 @@ void read_tables(const Folder& folder, const ListName& list, ListedImages& image
     is_all_read &= context.request.reads(own.split);
     read_table(file, own, images, context);
   }
-  if (const int64_t unlisted = folder.total - static_cast<int64_t>(samples.size() - before); unlisted > 0 && is_all_read) {
+  if (const int64_t unlisted = folder.total - static_cast<int64_t>(samples.size() - before);
+      unlisted > 0 && is_all_read) {
     context.findings.notice("ignored {} in {} that no row of {} labels", counted(unlisted, "image"), folder.path,
                             some_of(folder.tables));
   }

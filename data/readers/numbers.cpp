@@ -11,7 +11,7 @@ namespace {
 
 // What tables write for a missing value.
 bool marks_a_gap(std::string_view label) {
-  constexpr std::string_view kMarks[] = {"nan", "na", "<na>", "n/a", "null", "?"};
+  constexpr std::string_view kMarks[] = {"nan", "na", "<na>", "n/a", "null", "?", "unlabeled", "unlabelled"};
   return std::ranges::count(kMarks, lowercase(label)) > 0;
 }
 
@@ -50,9 +50,10 @@ std::map<int32_t, std::string> folders_of_labels(const Listing& listing, Finding
     one_folder_each &= valid_utf8_length(folder) == folder.size();
   }
   if (const auto [later, earlier] = clash; later != nullptr) {
-    findings.notice("{}'{}' has the label {} here, but {} in {}", listing.origin(*later), folder_of(later->file),
-                    listing.classes[later->label], listing.classes[earlier->label],
-                    earlier->list < 0 ? earlier->file : fmt::format("{}:{}", listing.lists[earlier->list], earlier->line));
+    findings.notice(
+        "{}'{}' has the label {} here, but {} in {}", listing.origin(*later), folder_of(later->file),
+        listing.classes[later->label], listing.classes[earlier->label],
+        earlier->list < 0 ? earlier->file : fmt::format("{}:{}", listing.lists[earlier->list], earlier->line));
     return {};
   }
   if (!one_folder_each) by_label.clear();
@@ -89,7 +90,8 @@ std::vector<int64_t> join_by_value(Listing& listing) {
   return numbers;
 }
 
-void use_as_indices(Listing& listing, const std::vector<int64_t>& numbers, const std::map<int32_t, std::string>& folders) {
+void use_as_indices(Listing& listing, const std::vector<int64_t>& numbers,
+                    const std::map<int32_t, std::string>& folders) {
   const std::vector<std::string> spellings = listing.classes.names();
   for (Sample& sample : listing.samples) sample.label = static_cast<int32_t>(numbers[sample.label]);
   listing.number_classes();
@@ -120,7 +122,8 @@ bool are_numbers(const Listing& listing, Findings& findings) {
   const auto first_with = [&](auto is_wanted) -> const Sample* {
     std::vector<bool> wanted;
     for (const std::string& name : names) wanted.push_back(is_wanted(name));
-    const auto found = std::ranges::find_if(listing.samples, [&](const Sample& sample) { return wanted[sample.label]; });
+    const auto found =
+        std::ranges::find_if(listing.samples, [&](const Sample& sample) { return wanted[sample.label]; });
     return found != listing.samples.end() ? &*found : nullptr;
   };
   const Sample* word = first_with([](std::string_view name) { return !parse_integer(name) && !marks_a_gap(name); });
@@ -161,7 +164,8 @@ void read_numbers(Listing& listing, const DataRequest& request, ClassNames names
   const std::vector<std::string>& known = request.classes;
   const std::map<int64_t, int64_t> in_run = numbered_classes(request);
   const int64_t largest = std::ranges::max(numbers);
-  const int64_t used = std::ssize(known) + std::ranges::count_if(numbers, [&](int64_t n) { return n >= std::ssize(known); });
+  const int64_t used =
+      std::ssize(known) + std::ranges::count_if(numbers, [&](int64_t n) { return n >= std::ssize(known); });
   const bool are_sparse = largest >= 2 * used && !request.keeps_numbers;
   if (!are_sparse && std::ranges::all_of(in_run, [](const auto& entry) { return entry.first == entry.second; })) {
     if (names == ClassNames::numbers || folders.size() == 1) folders.clear();
@@ -174,8 +178,9 @@ void read_numbers(Listing& listing, const DataRequest& request, ClassNames names
                     largest, used);
   }
   const std::set<std::string> known_names(known.begin(), known.end());
-  const bool knows_folders = names == ClassNames::folders &&
-                             std::ranges::any_of(folders, [&](const auto& entry) { return known_names.contains(entry.second); });
+  const bool knows_folders = names == ClassNames::folders && std::ranges::any_of(folders, [&](const auto& entry) {
+                               return known_names.contains(entry.second);
+                             });
   rename_classes(listing, [&](int32_t label) {
     const int64_t number = numbers[label];
     const bool is_index = !in_run.contains(number) && number < std::ssize(known) && !parse_integer(known[number]);

@@ -63,6 +63,9 @@ std::string text_of(std::span<const std::string_view> words) {
 
 std::optional<SplitName> find_split(std::string_view name) {
   const std::vector<std::string_view> words = words_of(name);
+  if (words.size() == 2 && lowercase(words[1]) == "out" && split_word(std::string(words[0]) + "out") != nullptr) {
+    return SplitName{Split::test, "", false};  // held_out
+  }
   if (std::ranges::count_if(words, split_word) != 1) return std::nullopt;
   const auto found = std::ranges::find_if(words, split_word);
   std::span<const std::string_view> before(words.begin(), found), after(found + 1, words.end());
@@ -84,7 +87,8 @@ std::optional<Split> parse_split(std::string_view name) {
 bool has_split_pair(std::span<const std::string> names) {
   std::set<std::string> trained, scored;
   for (const std::string& name : names) {
-    if (const auto found = find_split(name)) (found->split == Split::train ? trained : scored).insert(folded(found->rest));
+    if (const auto found = find_split(name))
+      (found->split == Split::train ? trained : scored).insert(folded(found->rest));
   }
   return std::ranges::any_of(trained, [&](const std::string& rest) { return scored.contains(rest); });
 }

@@ -43,6 +43,7 @@ TEST_CASE("folder layouts are recognised") {
       {{"a/v2/cat", "a/v2/dog", "b/v2/cat"}, "a: cat dog / cat dog; b: cat / cat"},
       {{"a/v2/train/cat", "b/v2/train/dog"}, "a: cat / cat; b: dog / dog"},
       {{"train/cat/images", "train/dog/images", "test/images"}, "set: cat dog / cat dog"},
+      {{"a/train/v2/cat", "a/held_out/v2/cat"}, "a: cat cat / cat cat"},
       {{"images/cat", "images/dog"}, "set: cat dog / cat dog"},
   };
   for (const auto& layout : layouts) {
@@ -106,6 +107,7 @@ TEST_CASE("a run's classes settle the layout, and a folder may hold one new clas
       {{"train/fox", "test/fox"}, "set: fox fox / fox fox"},
       {{"a/cat", "b/fox"}, "a: cat / cat; b: fox / fox"},
       {{"cat/video1", "cat/video2"}, "set: cat cat cat / cat"},
+      {{"a/fox/video1", "b/fox/video1"}, "a: fox / fox; b: fox / fox"},
       {{"2"}, "set: 02 / 02"},
   };
   for (const auto& layout : layouts) {
@@ -272,6 +274,7 @@ TEST_CASE("tables label the images of their folders") {
       {{"train/one", "train/two", "test/cat"},
        {{"train/metadata.csv", "file,label\none/0.ppm,cat\ntwo/0.ppm,dog"}},
        "set: cat dog / cat cat"},
+      {{"Train/cat", "Test"}, {{"Test.csv", "ClassId,Path\ndog,Test/0.ppm"}, {"Train.csv", two}}, "set: cat cat / dog"},
       // These are no labels.
       {{"cat", "dog"}, {{"cat/labels.csv", cats}, {"notes.csv", two}}, "set: cat dog / cat dog"},
       {{"train/cat", "test/dog"},
