@@ -22,7 +22,7 @@ find_package(ZLIB REQUIRED)
 holdfast_library(data
   SOURCES ${without_files}
           codecs/bit_depth.cpp codecs/bmp.cpp codecs/image.cpp codecs/inflate.cpp codecs/orientation.cpp codecs/png.cpp
-          codecs/pnm.cpp codecs/stb.cpp
+          codecs/pnm.cpp
           datasets/benchmarks.cpp datasets/cifar.cpp datasets/demo.cpp datasets/digits.cpp datasets/effects.cpp
           datasets/idx.cpp datasets/mat.cpp datasets/pacs.cpp datasets/records.cpp datasets/search.cpp datasets/stl10.cpp
           loader/cache.cpp loader/decode.cpp loader/lease.cpp loader/load.cpp loader/summary.cpp

@@ -1,5 +1,7 @@
 // BMP. stb_image misreads several of its many headers, so each is restated as the same plain one. stb_image then reads
 // uncompressed pixels, and libgd run-length coded ones.
+#define STBI_ONLY_BMP
+
 #ifdef HOLDFAST_LIBGD
 #include <gd.h>
 #endif
@@ -50,7 +52,9 @@ class BmpFile {
 
   Image decode() const {
     refuse_stub(size_, bytes_);
-    Image image = coding_ == kRuns8 || coding_ == kRuns4 ? decode_runs() : decode_with_stb(plain_head(), pixels_);
+    Image image = coding_ == kRuns8 || coding_ == kRuns4
+                      ? decode_runs()
+                      : load_with_stb<stbi_load_from_callbacks>(plain_head(), pixels_);
     image.has_alpha = masks_[3] != 0;
     return image;
   }
@@ -73,7 +77,8 @@ class BmpFile {
 
   // All that comes before the pixels, with a whole palette and no gap.
   std::string plain_head() const {
-    const uint32_t header = has_masks() ? kVersion4Bytes : kInfoBytes, length = kFileHeaderBytes + header + 4 * colours();
+    const uint32_t header = has_masks() ? kVersion4Bytes : kInfoBytes,
+                   length = kFileHeaderBytes + header + 4 * colours();
     std::string head = "BM";
     const auto append = [&](std::initializer_list<uint32_t> numbers) {
       head.append(reinterpret_cast<const char*>(numbers.begin()), 4 * numbers.size());
@@ -123,7 +128,9 @@ class BmpFile {
 
 ImageHeader read_header(std::string_view bytes) { return {BmpFile(bytes).size()}; }
 
-Image decode(std::string_view bytes, const ImageHeader& /*header*/, int /*bit_depth*/) { return BmpFile(bytes).decode(); }
+Image decode(std::string_view bytes, const ImageHeader& /*header*/, int /*bit_depth*/) {
+  return BmpFile(bytes).decode();
+}
 
 }  // namespace
 

@@ -1,11 +1,14 @@
 // PNG. stb_image compares none of its checksums, so libdeflate does that and unpacks the rows, in less time than
 // stb_image takes to unpack them. stb_image then gets the same file without compression.
+#define STBI_ONLY_PNG
+
 #include <libdeflate.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "data/codecs/inflate.h"
+#include "data/codecs/rows.h"
 #include "data/codecs/stb.h"
 #include "kernels/base/error.h"
 
@@ -139,6 +142,28 @@ std::string checked_and_unpacked(std::string_view bytes, const std::vector<Chunk
   return file;
 }
 
+// Returns the brightest colour sample. The pixels may begin where the samples do.
+HF_WIDE_VECTORS uint16_t narrow_row(const uint16_t* samples, int64_t width, int bit_depth, uint8_t* pixels) {
+  DeepScale scale(bit_depth);
+  for (int64_t i = 0; i < 4 * width; i += 4) {
+    const uint16_t red = samples[i], green = samples[i + 1], blue = samples[i + 2], alpha = samples[i + 3];
+    pixels[i] = scale(red);
+    pixels[i + 1] = scale(green);
+    pixels[i + 2] = scale(blue);
+    pixels[i + 3] = alpha >> 8;
+  }
+  return scale.brightest();
+}
+
+Image load_deep(std::string_view file, int bit_depth) {
+  Image image = load_with_stb<stbi_load_16_from_callbacks>(file);
+  const auto* samples = reinterpret_cast<const uint16_t*>(image.row(0));
+  for (int64_t y = 0, width = image.size.width; y < image.size.height; ++y) {
+    image.brightest = std::max(image.brightest, narrow_row(samples + 4 * width * y, width, bit_depth, image.row(y)));
+  }
+  return image;
+}
+
 // IHDR has the width, the height, the bits of a sample, and the kind of colour.
 ImageHeader read_header(std::string_view bytes) {
   const std::vector<Chunk> chunks = chunks_of(bytes);
@@ -152,7 +177,7 @@ Image decode(std::string_view bytes, const ImageHeader& header, int bit_depth) {
   refuse_stub(header.size, bytes);
   const std::vector<Chunk> chunks = chunks_of(bytes);
   const std::string file = checked_and_unpacked(bytes, chunks, header.size);
-  Image image = header.is_deep ? decode_deep_with_stb(file, bit_depth) : decode_with_stb(file);
+  Image image = header.is_deep ? load_deep(file, bit_depth) : load_with_stb<stbi_load_from_callbacks>(file);
   image.has_alpha = (chunks[0].data()[9] & kWithAlpha) != 0 ||
                     std::ranges::any_of(chunks, [](const Chunk& chunk) { return chunk.name() == "tRNS"; });
   return image;

@@ -120,8 +120,8 @@ std::map<int64_t, int64_t> numbered_classes(const DataRequest& request) {
 bool are_numbers(const Listing& listing, Findings& findings) {
   const std::vector<std::string>& names = listing.classes.names();
   const auto first_with = [&](auto is_wanted) -> const Sample* {
-    std::vector<bool> wanted;
-    for (const std::string& name : names) wanted.push_back(is_wanted(name));
+    std::vector<bool> wanted(names.size());
+    std::transform(names.begin(), names.end(), wanted.begin(), is_wanted);
     const auto found =
         std::ranges::find_if(listing.samples, [&](const Sample& sample) { return wanted[sample.label]; });
     return found != listing.samples.end() ? &*found : nullptr;

@@ -50,11 +50,15 @@ class Disk {
   std::string find(std::string folder, std::string_view path) {
     for (size_t slash = 0; (slash = path.find('/')) != std::string_view::npos; path.remove_prefix(slash + 1)) {
       std::string name(path.substr(0, slash));
-      if (!is_folder(folder + name) && (name = name_in(folder, name)).empty()) return {};
-      if (!name.empty()) folder += name + '/';
+      if (name.empty()) continue;
+      if (!is_folder(folder + name)) name = name_in(folder, name);
+      if (name.empty()) return {};
+      folder += name + '/';
     }
     std::string file = folder + std::string(path);
-    return is_file(file) || is_file(file = folder + name_in(folder, path)) ? file : "";
+    if (is_file(file)) return file;
+    file = folder + name_in(folder, path);
+    return is_file(file) ? file : "";
   }
 
  private:
@@ -128,8 +132,8 @@ class Finder {
                      tails_[0].second, first.file, tails_.size() - 1);
     for (const auto& [sample, path] : tails_) {
       if (paths_of_file.at(sample->file).size() == 1) continue;
-      findings_.error("{}{} does not exist, and its tail {} is also that of another row", listing_.origin(*sample), path,
-                      sample->file);
+      findings_.error("{}{} does not exist, and its tail {} is also that of another row", listing_.origin(*sample),
+                      path, sample->file);
     }
   }
 
@@ -166,7 +170,8 @@ class Finder {
       std::vector<std::string> folders;
       for (const std::string& name : names_in(folder)) {
         const std::optional<SplitName> named = find_split(name);
-        const bool suits = named ? named->split == (split == Split::none ? Split::train : split) : is_word_for_images(name);
+        const bool suits =
+            named ? named->split == (split == Split::none ? Split::train : split) : is_word_for_images(name);
         if (suits && is_folder(folder + name)) folders.push_back(folder + name + '/');
       }
       return folders;

@@ -56,7 +56,7 @@ const SplitWord* split_word(std::string_view word) {
 
 // The part of a name from the first of these words to the last.
 std::string text_of(std::span<const std::string_view> words) {
-  return words.empty() ? "" : std::string(words.front().data(), words.back().data() + words.back().size());
+  return words.empty() ? "" : std::string(words.front().begin(), words.back().end());
 }
 
 }  // namespace
