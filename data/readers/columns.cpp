@@ -118,6 +118,7 @@ std::string Columns::add_row(const TableRow& row, const ListName& list, int line
     }
   }
   for (const int position : one_hot_) {
+    if (position >= std::ssize(row)) break;
     const std::string& name = headings_[position];
     const std::optional<bool> flag = parse_flag(cell_of(row, position));
     if (!flag) return fmt::format("the column {} has '{}', and not 0 or 1", name, cell_of(row, position));

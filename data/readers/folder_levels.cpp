@@ -9,8 +9,8 @@ namespace holdfast {
 namespace {
 
 std::vector<std::string> names_inside(const Folder& folder) {
-  std::vector<std::string> names;
-  for (const Folder& inner : folder.folders) names.push_back(inner.name);
+  std::vector<std::string> names(folder.folders.size());
+  std::ranges::transform(folder.folders, names.begin(), &Folder::name);
   return names;
 }
 
