@@ -27,6 +27,7 @@ using boost::context::detail::transfer_t;
 
 constexpr int kWarpSize = 32, kMaxThreads = 1024, kMaxCluster = 8, kMaxShared = 32;
 constexpr size_t kStackBytes = 128 << 10;
+constexpr int kMostIdleTurns = 10000;
 
 struct Stack {
   fcontext_t context = nullptr;
@@ -34,7 +35,7 @@ struct Stack {
   size_t bytes = 0;
 };
 
-enum class State { ready, at_shuffle, at_barrier, at_cluster_barrier, done };
+enum class State { ready, at_shuffle, at_barrier, at_cluster_barrier, asleep, done };
 
 struct Thread {
   Stack stack;
@@ -46,9 +47,10 @@ struct Block {
   std::array<Thread, kMaxThreads> threads;
   uint3 index;
   std::vector<std::byte> dynamic_shared;
+  bool is_asleep = false;
 };
 
-std::array<Block, kMaxCluster> blocks;  // of the cluster that is running
+std::array<Block, kMaxCluster> blocks;  // of the cluster that is running, or those that are asleep
 Block* running = nullptr;
 Stack scheduler;
 const std::function<void()>* current_kernel = nullptr;
@@ -88,8 +90,8 @@ void resume(unsigned index) {
   Stack& stack = running->threads[index].stack;
   if (stack.context == nullptr) {
     void* memory = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    stack = {boost::context::detail::make_fcontext(static_cast<char*>(memory) + kStackBytes, kStackBytes, serve),
-             memory, kStackBytes};
+    const size_t bytes = kStackBytes - index * 448 % 4096;  // or all their tops would compete for the same cache sets
+    stack = {boost::context::detail::make_fcontext(static_cast<char*>(memory) + bytes, bytes, serve), memory, bytes};
   }
   threadIdx = {index, 0, 0};
   switch_to(stack);
@@ -121,7 +123,7 @@ std::string run_warp(unsigned warp, std::span<const unsigned> lane_order) {
   }
 }
 
-// Until all its threads are at the cluster's barrier or done.
+// Until all its threads are at the cluster's barrier or done, or one is asleep.
 std::string run_block(Block& block, std::span<const unsigned> lane_order) {
   running = &block;
   blockIdx = block.index;
@@ -129,6 +131,7 @@ std::string run_block(Block& block, std::span<const unsigned> lane_order) {
     for (const unsigned warp : shuffled(blockDim.x / kWarpSize)) {
       if (std::string fault = run_warp(warp, lane_order); !fault.empty()) return fault;
     }
+    if (block.is_asleep) return {};
     int line = 0;
     bool goes_on = false;
     for (Thread& thread : std::span(block.threads).first(blockDim.x)) {
@@ -143,6 +146,27 @@ std::string run_block(Block& block, std::span<const unsigned> lane_order) {
     }
     if (!goes_on) return {};
   }
+}
+
+std::string wake(Block& block, std::span<const unsigned> lane_order) {
+  block.is_asleep = false;
+  for (Thread& thread : std::span(block.threads).first(blockDim.x)) {
+    if (thread.state == State::asleep) thread.state = State::ready;
+  }
+  return run_block(block, lane_order);
+}
+
+// Wakes blocks at random: until there is room for one more, and then for as long as a coin says; or until all are done.
+std::string wake_some(std::span<const unsigned> lane_order, bool until_done) {
+  for (int idle_turns = 0; idle_turns < kMostIdleTurns; ++idle_turns) {
+    const auto asleep = std::ranges::count(blocks, true, &Block::is_asleep);
+    if (asleep == 0 || (!until_done && asleep < kMaxCluster && order() % 2 == 0)) return {};
+    Block& block = blocks[order() % kMaxCluster];
+    if (!block.is_asleep) continue;
+    if (std::string fault = wake(block, lane_order); !fault.empty()) return fault;
+    if (!block.is_asleep) idle_turns = 0;
+  }
+  return "the blocks wait for something that never comes";
 }
 
 std::string run_cluster(std::span<Block> cluster, std::span<const unsigned> lane_order) {
@@ -165,6 +189,10 @@ uint3 position_in(dim3 box, unsigned index) { return {index % box.x, index / box
 
 void wait_for_block(int line) { park(State::at_barrier, line); }
 void wait_for_cluster(int line) { park(State::at_cluster_barrier, line); }
+void yield_to_other_blocks() {
+  running->is_asleep = true;
+  park(State::asleep, 0);
+}
 std::byte* dynamic_shared_memory() { return running->dynamic_shared.data(); }
 
 const void* share_with_warp(const void* value, size_t bytes, int line) {
@@ -181,21 +209,23 @@ std::string run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel,
   current_kernel = &kernel;
   const std::vector<unsigned> lane_order = shuffled(kWarpSize);
   const dim3 clusters(grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z);
-  const std::span members = std::span(blocks).first(cluster.x * cluster.y * cluster.z);
+  std::string fault;
   for (const unsigned index : shuffled(clusters.x * clusters.y * clusters.z)) {
     if (index == 0 && is_faulty(kernel.target_type().name())) continue;
+    const std::span members(&*std::ranges::find(blocks, false, &Block::is_asleep), cluster.x * cluster.y * cluster.z);
     for (unsigned rank = 0; rank < members.size(); ++rank) {
       const uint3 outer = position_in(clusters, index), inner = position_in(cluster, rank);
       members[rank].index = {outer.x * cluster.x + inner.x, outer.y * cluster.y + inner.y,
                              outer.z * cluster.z + inner.z};
       members[rank].dynamic_shared = std::vector(shared_bytes, std::byte{0xFF});  // NaN, and no longer than was asked
     }
-    if (std::string fault = run_cluster(members, lane_order); !fault.empty()) {
-      for (Block& member : members) member.threads = {};  // these fibers are stuck in the middle of the kernel
-      return fault;
-    }
+    fault = run_cluster(members, lane_order);
+    if (fault.empty()) fault = wake_some(lane_order, /*until_done=*/false);
+    if (!fault.empty()) break;
   }
-  return {};
+  if (fault.empty()) fault = wake_some(lane_order, /*until_done=*/true);
+  if (!fault.empty()) blocks.fill({});  // their fibers are stuck in the middle of the kernel
+  return fault;
 }
 
 }  // namespace cuda_on_cpu

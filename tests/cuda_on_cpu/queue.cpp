@@ -51,12 +51,17 @@ void run_until(const Point& goal) {
   Queue::require(goal, goals);
   std::mt19937& random = machine().stream_order;
   const int64_t turns_per_shuffle = int64_t{1} << (random() % 4 * 3);
+  const auto can_go_on = [](const auto& candidate) {
+    const auto& [queue, position] = candidate;
+    return queue->finished_ < position && queue->item(queue->finished_).awaited.is_reached();
+  };
+  Queue::Goals::value_type previous{};
   for (int64_t turn = 0; !goal.is_reached(); ++turn) {
     if (turn % turns_per_shuffle == 0) std::shuffle(goals.begin(), goals.end(), random);
-    std::find_if(goals.begin(), goals.end(), [](const auto& candidate) {
-      const auto& [queue, position] = candidate;
-      return queue->finished_ < position && queue->item(queue->finished_).awaited.is_reached();
-    })->first->run_next();
+    const auto next = std::find_if(goals.begin(), goals.end(), can_go_on);
+    if (next->first != previous.first && previous.first != nullptr && can_go_on(previous)) ++machine().overtakes;
+    previous = *next;
+    next->first->run_next();
   }
 }
 

@@ -136,8 +136,10 @@ cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {
-      .name = "CPU launcher", .totalGlobalMem = machine().memory_bytes, .major = 9, .multiProcessorCount = 1};
+  *properties = {.name = "CPU launcher",
+                 .totalGlobalMem = machine().memory_bytes,
+                 .major = machine().major,
+                 .multiProcessorCount = 1};
   properties->sharedMemPerBlockOptin = machine().shared_bytes_per_block;
   return cudaSuccess;
 }

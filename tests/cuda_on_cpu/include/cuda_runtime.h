@@ -9,10 +9,12 @@
 
 #undef __global__
 #undef __device__
+#undef __grid_constant__
 #undef __shared__
 #undef __launch_bounds__
 #define __global__
 #define __device__
+#define __grid_constant__
 #define __shared__ static  // one block runs at a time
 #define __launch_bounds__(...)
 
@@ -29,6 +31,14 @@ inline void __threadfence() {}
 
 inline unsigned atomicInc(unsigned* counter, unsigned largest) {
   return std::exchange(*counter, *counter >= largest ? 0 : *counter + 1);
+}
+
+// At these two, other blocks may take a turn.
+inline void __nanosleep(unsigned /*nanoseconds*/) { cuda_on_cpu::yield_to_other_blocks(); }
+inline unsigned atomicAdd(unsigned* counter, unsigned more) {
+  const unsigned before = std::exchange(*counter, *counter + more);
+  cuda_on_cpu::yield_to_other_blocks();
+  return before;
 }
 
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
