@@ -16,8 +16,10 @@ class DryH100 final : public Device {
              .description = "planned, not run",
              .is_gpu = true,
              .has_bf16 = true,
+             .has_tf32 = true,
              .image_channels = kernels::kPack,
-             .has_side_streams = true};
+             .has_side_streams = true,
+             .fuses_small_ops = true};
   }
 
   size_t free_memory() const override { return size_t{80} << 30; }

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "bench/dry_h100.h"
+#include "engine/infer/folded_model.h"
 #include "kernels/backend/host/threads.h"
 #include "kernels/base/error.h"
 #include "methods/trainer/config.h"
@@ -14,7 +15,8 @@ namespace {
 
 constexpr int kWarmUpSteps = 2;  // the first plans and tunes; the second is captured
 constexpr int kDistinctImages = 256;
-constexpr int kPlannedSteps = 32;  // enough to see both sides of a method's coins
+constexpr int kPlannedSteps = 32;                  // enough to see both sides of a method's coins
+constexpr const char* kPrediction = "prediction";  // a stage that is measured only when it is asked for
 
 // The first domain only fills the replay memory. The second lasts for all the steps of a stage.
 Dataset random_domains(const StepOptions& options, int64_t first_rows, int64_t second_rows) {
@@ -36,9 +38,11 @@ Dataset random_domains(const StepOptions& options, int64_t first_rows, int64_t s
 class Workload {
  public:
   using Run = std::function<void(int steps)>;
+  using Measure = std::function<void(const std::string& stage, const Run& run)>;
 
   Workload(Runtime& runtime, LearnerConfig& config, const StepOptions& options)
       : options_(options),
+        dtype_(runtime.dtype()),
         batch_(config.method.options->batch_size),
         data_(settle_data(config)),
         learner_(runtime, data_, config.resolve_defaults(data_, [](const std::string&) {}), config.method, {}),
@@ -48,14 +52,15 @@ class Workload {
   const std::string& what() const { return what_; }
   int batch() const { return batch_; }
 
-  void for_each_stage(const std::function<void(const std::string& stage, const Run& run)>& measure) {
+  void for_each_stage(const Measure& measure) {
+    if (options_.stage == kPrediction) return measure_prediction(measure);
     std::vector<std::string> stages;
     for (const Epoch& epoch : learner_.method().schedule(1)) {
       if (std::find(stages.begin(), stages.end(), epoch.stage) == stages.end()) stages.emplace_back(epoch.stage);
     }
     stages.emplace_back("evaluation");
     if (!options_.stage.empty() && std::find(stages.begin(), stages.end(), options_.stage) == stages.end()) {
-      fail(ErrorKind::usage, "--stage must be {}, not '{}'", fmt::join(stages, "|"), options_.stage);
+      fail(ErrorKind::usage, "--stage must be {}|{}, not '{}'", fmt::join(stages, "|"), kPrediction, options_.stage);
     }
     const auto is_wanted = [&](const std::string& stage) { return options_.stage.empty() || options_.stage == stage; };
 
@@ -76,12 +81,28 @@ class Workload {
     }
     if (!is_wanted(stages.back())) return;
     measure(stages.back(), [&](int batches) {
-      const auto rows = std::span(data_.domains[1].train).first(int64_t{batches} * batch_);
-      learner_.inference().for_each_logits(rows, batch_, [](size_t, std::span<const float>) {});
+      learner_.inference().for_each_logits(rows_of(batches), batch_, [](size_t, std::span<const float>) {});
     });
   }
 
  private:
+  std::span<const int32_t> rows_of(int batches) const {
+    return std::span(data_.domains[1].train).first(int64_t{batches} * batch_);
+  }
+
+  // With BatchNorm folded into the convolutions, as in `holdfast predict`.
+  void measure_prediction(const Measure& measure) {
+    const Inference inference = learner_.inference();
+    const FoldedModel network(inference.executor.device(), dtype_, inference.network.save(), data_.size.height,
+                              data_.size.width);
+    measure(kPrediction, [&](int batches) {
+      for_each_logits(
+          inference.executor, inference.images, rows_of(batches), batch_, network.architecture().outputs,
+          [&](const Batch& batch) { return network.logits(inference.pipeline.unaugmented(batch)); },
+          [](size_t, std::span<const float>) {});
+    });
+  }
+
   Dataset settle_data(LearnerConfig& config) const {
     config.options.suggest("epochs", 3);  // one of each stage
     if (config.options.has("sampling")) config.options.suggest("sampling", "reservoir");
@@ -92,6 +113,7 @@ class Workload {
   }
 
   const StepOptions& options_;
+  DType dtype_;
   int batch_;
   Dataset data_;
   Learner learner_;
@@ -110,7 +132,7 @@ void StepOptions::declare(OptionList& list) {
   declare_image_size(list, image_size);
   list.add("classes", classes, "outputs of each head").at_least(1).at_most(1e6);
   list.add("steps", steps, "timed per stage").at_least(1).at_most(1e5).by_default("500 on a GPU, 5 on the CPU");
-  list.add("stage", stage, "time only this one; 'evaluation' is one too").by_default("all");
+  list.add("stage", stage, "time only this one; 'evaluation' and 'prediction' are stages too").by_default("all");
   list.add("profile", profile, {"off", "on"}, "also time each kernel of a step");
 }
 
@@ -126,7 +148,7 @@ StepReport time_steps(const Settings& settings) {
 
   StepReport report{.what = workload.what(),
                     .device = runtime.describe(),
-                    .precision = name_of(runtime.dtype()),
+                    .precision = runtime.precision(),
                     .threads = config.runtime.threads};
   workload.for_each_stage([&](const std::string& stage, const Workload::Run& run) {
     run(kWarmUpSteps);
@@ -145,12 +167,14 @@ StepPlan plan_steps(const Settings& settings) {
   StepOptions options{.steps = kPlannedSteps};
   LearnerConfig config(settings, [&](OptionList& list) { options.declare(list); });
   config.read_initial_weights();
-  const DType dtype = config.runtime.precision == RuntimeOptions::Precision::fp32 ? DType::f32 : DType::bf16;
-  Runtime runtime(std::make_unique<DryH100>(), dtype, config.runtime.executor);
+  auto card = std::make_unique<DryH100>();
+  const DType dtype = apply_precision(config.runtime.precision, *card);
+  Runtime runtime(std::move(card), dtype, config.runtime.executor);
   Workload workload(runtime, config, options);
 
-  StepPlan plan{workload.what(), name_of(dtype)};
+  StepPlan plan{workload.what(), runtime.precision()};
   workload.for_each_stage([&](const std::string& stage, const Workload::Run& run) {
+    run(1);  // the first also casts the filters
     StepCounts most;
     for (int i = 0; i < options.steps; ++i) {
       run(1);

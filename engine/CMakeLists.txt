@@ -1,7 +1,7 @@
 holdfast_library(engine
   SOURCES autograd/sum.cpp autograd/tape.cpp
-          core/buffer.cpp core/cpu_device.cpp core/executor.cpp core/options.cpp core/planner.cpp core/program.cpp
-          core/runtime.cpp core/schedule.cpp core/step.cpp core/tensor.cpp
+          core/bf16_copy.cpp core/buffer.cpp core/cpu_device.cpp core/executor.cpp core/fusion.cpp core/options.cpp
+          core/planner.cpp core/program.cpp core/runtime.cpp core/schedule.cpp core/step.cpp core/tensor.cpp
           $<IF:$<BOOL:${HOLDFAST_HAS_CUDA}>,core/cuda_device.cpp,core/no_cuda_device.cpp>
           infer/folded_model.cpp
           io/process.cpp io/tensor_file.cpp

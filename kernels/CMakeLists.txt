@@ -6,6 +6,7 @@ holdfast_library(kernels
           attention/attention_cpu.cpp
           conv/convolution_cpu.cpp conv/convolution_folded_cpu.cpp conv/direct_convolution.cpp conv/folded_direct.cpp
           conv/folded_winograd.cpp conv/small_map_convolution.cpp conv/winograd.cpp
+          fusion/fused_ops.cpp
           gemm/gemm.cpp gemm/dense_cpu.cpp gemm/matmul.cpp
           loss/pairs_cpu.cpp loss/rows_cpu.cpp
           norm/batch_norm_cpu.cpp norm/batch_norm_grid.cpp norm/layer_norm_cpu.cpp
@@ -25,8 +26,9 @@ if(HOLDFAST_HAS_CUDA)
     conv/convolution_plans.cpp)
   holdfast_cuda_sources(holdfast_kernels
     attention/attention.cu
-    backend/cuda/loops.cu
+    backend/cuda/loops.cu backend/cuda/through_fp16.cu
     conv/convolution_folded.cu
+    fusion/fused_ops.cu
     gemm/dense.cu
     loss/pairs.cu loss/rows.cu
     norm/batch_norm.cu norm/layer_norm.cu

@@ -69,7 +69,7 @@ set_tests_properties(methods.cuda PROPERTIES COST 1000)  # on the launcher it is
 if(HOLDFAST_CUDA STREQUAL "ON_CPU")
   holdfast_test_program(launcher SOURCES cuda_on_cpu/launcher_test.cpp USES holdfast_engine)
   target_include_directories(test_launcher PRIVATE cuda_on_cpu/include)
-  holdfast_test_program(streams SOURCES cuda_on_cpu/streams_test.cpp USES holdfast_bench)
+  holdfast_test_program(streams SOURCES cuda_on_cpu/forms_test.cpp cuda_on_cpu/streams_test.cpp USES holdfast_bench)
   holdfast_test_program(card SOURCES cuda_on_cpu/card_test.cpp USES holdfast_engine)
   holdfast_add_test(selftest.cuda COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/selftest_test.py OnTheLauncher
                     ENVIRONMENT HOLDFAST=$<TARGET_FILE:holdfast>)

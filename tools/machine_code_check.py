@@ -35,7 +35,12 @@ HOT_KERNELS = {
     "MeanPool": BOTH,
     "MeanPoolBackward": BOTH,
     "row_loss": BOTH,
+    "fused_ops": BOTH,
+    "find_largest": {"LDG"},
+    "scale_to_fp16": BOTH,
+    "unscale_from_fp16": BOTH,
 }
+READS_ITS_OWN_WRITES = "fused_ops"
 PACK_FILE = "pack.h"
 # Its sine and cosine keep a table in local memory, for huge angles. That is no spill.
 LOCAL_MEMORY_ALLOWED_IN = "philox.h"
@@ -45,6 +50,7 @@ LOCAL_MEMORY_ALLOWED_IN = "philox.h"
 class Access:
     operation: str
     is_wide: bool
+    assumes_constant: bool
     file: str  # of the source line that it came from
 
 
@@ -72,7 +78,7 @@ def accesses_in(code: str) -> Iterator[Access]:
         if match[1]:
             file = Path(match[1]).name
         else:
-            yield Access(match[2], ".128" in match[3], file)
+            yield Access(match[2], ".128" in match[3], ".CONSTANT" in match[3], file)
 
 
 def kernels_in(object_file: Path) -> Iterator[tuple[str, list[Access]]]:
@@ -94,6 +100,8 @@ def faults_of(name: str, accesses: list[Access]) -> Iterator[str]:
     spills = sum(a.operation in ("LDL", "STL") and a.file != LOCAL_MEMORY_ALLOWED_IN for a in accesses)
     if spills:
         yield f"{spills} accesses to local memory"
+    if name == READS_ITS_OWN_WRITES and any(a.assumes_constant for a in accesses):
+        yield "a load takes memory to be constant, which another block may have written"
     for hot in hot_names_in(name):
         if not any(a.file == PACK_FILE for a in accesses):
             yield f"no access is known to come from {PACK_FILE}; was it compiled with -lineinfo?"

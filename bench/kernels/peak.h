@@ -1,4 +1,5 @@
-// Nothing but multiply-adds, from registers: on the tensor cores for bf16 on a GPU, and otherwise in fp32.
+// Nothing but multiply-adds in fp32, from registers. For bf16 on a GPU, a large product by cuBLAS instead: each
+// generation of tensor cores reaches its peak with other instructions.
 #pragma once
 
 #include "kernels/base/kernel.h"
@@ -13,6 +14,7 @@ struct PeakArithmetic {
   bool operator==(const PeakArithmetic&) const = default;
 };
 
+size_t prepare(Cuda& cuda, const PeakArithmetic& kernel);
 void run(Cpu& cpu, const PeakArithmetic& kernel);
 void run(Cuda& cuda, const PeakArithmetic& kernel);
 

@@ -65,9 +65,6 @@ class Suite {
  public:
   explicit Suite(const SuiteOptions& options) : options_(options), runtime_(options.runtime) {
     for (const std::string& name : options.dtypes) dtypes_.push_back(name == "bf16" ? DType::bf16 : DType::f32);
-    if (contains(options.dtypes, "bf16") && device().info().is_gpu && !device().info().has_bf16) {
-      fail(ErrorKind::usage, "--dtype bf16 needs a GPU of sm_80 or later, and this is {}", device().info().description);
-    }
     if (!options.candidate.empty()) candidate_.emplace(options.candidate, device().info());
   }
 

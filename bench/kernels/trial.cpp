@@ -36,6 +36,12 @@ Values rows_of(std::span<const float> values, const Shape& shape, const std::vec
   return chosen;
 }
 
+// A benchmark is of its own kernels, and not of the one that stands in for several.
+ExecutorSettings one_launch_each(ExecutorSettings settings) {
+  settings.fused_heads = false;
+  return settings;
+}
+
 Timing time_for(double seconds, const std::function<void(int times)>& run) {
   const double fit = 1e3 * seconds / time_repetitions(1, run).median_ms;
   return time_repetitions(static_cast<int>(std::clamp<double>(fit, kFewestSamples, 1e7)), run);
@@ -47,8 +53,8 @@ Trial::Trial(Device& device, const ExecutorSettings& settings, const Problem& pr
     : problem_(problem),
       describe_(std::move(describe)),
       sink_(device, {1}, DType::f32, {}),
-      settings_(settings),
-      executor_(device, settings) {
+      settings_(one_launch_each(settings)),
+      executor_(device, settings_) {
   for (const auto& [shape, dtype, values] : problem.inputs) {
     inputs_.push_back(reference::upload(device, shape, dtype, values));
   }
@@ -62,7 +68,7 @@ Tensors Trial::describe_into(Step& step) {
 
 double Trial::error(const std::vector<Expected>& expected) {
   // Every temporary starts as NaN, so an output that is not written cannot pass on what an earlier trial left there.
-  Executor executor(executor_.device(), {.isolate_temporaries = true});
+  Executor executor(executor_.device(), one_launch_each({.isolate_temporaries = true}));
   Step& step = executor.begin();
   const Tensors fresh = describe_into(step);
   auto next = fresh.begin();

@@ -126,6 +126,17 @@ Tensor Tape::slot(const Tensor& x) {
   return place;
 }
 
+Tensor Tape::filled_slot(const Tensor& x) {
+  const Tensor& home = blocks_[x.block_].home;
+  const auto is_at_home = [&](const Contribution& piece) {
+    return home.exists() && piece.values.exists() && piece.values.block_ == home.block_;
+  };
+  const auto pieces = contributions_to(x);
+  if (pieces.size() != 1 || !is_all_of(pieces[0], x) || !is_at_home(pieces[0])) return {};
+  const bool is_shared = std::count_if(contributions_.begin(), contributions_.end(), is_at_home) > 1;
+  return is_shared ? Tensor() : pieces[0].values.reshape(x.shape());
+}
+
 std::span<const Tape::Contribution> Tape::contributions_to(const Tensor& y) {
   gathered_.clear();
   for (int32_t i = blocks_[y.block_].newest; i >= 0; i = contributions_[i].next) {

@@ -78,6 +78,8 @@ class Tape {
   void forward(const Tensor& y, const Tensor& x, float weight = 1);
   // Where a kernel should write its contribution to dL/dx.
   Tensor slot(const Tensor& x);
+  // The slot that holds all of dL/dx so far, if a kernel may add to it in place; else absent.
+  Tensor filled_slot(const Tensor& x);
 
  private:
   friend class Step;

@@ -1,5 +1,6 @@
 #include "engine/checks/against_cpu.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "engine/checks/transformer_cases.h"
@@ -18,12 +19,31 @@ constexpr double kFp32Tolerance = 2 * 0x1p13 * 0x1p-24;
 // The CPU stays in fp32. The device rounds to bf16 a result, and at most two values on the way to it.
 constexpr double kBf16Tolerance = kFp32Tolerance + 3 * kBf16Rounding;
 
-double tolerance_for(DType dtype) { return dtype == DType::bf16 ? kBf16Tolerance : kFp32Tolerance; }
+// TF32 cuts both factors of a convolution to 11 bits.
+constexpr double kTf32Tolerance = kFp32Tolerance + 2 * 0x1p-10;
+
+double tolerance_for(const DeviceInfo& device, DType dtype) {
+  return dtype == DType::bf16 ? kBf16Tolerance : device.uses_tf32 ? kTf32Tolerance : kFp32Tolerance;
+}
 
 // Isolated, ops run one by one, and an unwritten result is NaN.
 ExecutorSettings with_isolation(ExecutorSettings settings, bool isolated) {
   settings.isolate_temporaries = isolated;
   return settings;
+}
+
+// The last case of each op that a GPU can fuse with its neighbours. Copying its result out is neighbour enough.
+std::vector<OpCase> fused_cases(DType dtype) {
+  std::vector<OpCase> all = math_cases(DType::f32), cases;
+  std::ranges::move(loss_cases(DType::f32), std::back_inserter(all));
+  all.push_back(mean_pool_case(dtype));
+  for (auto op = all.begin(); op != all.end(); ++op) {
+    if (std::any_of(op + 1, all.end(), [&](const OpCase& later) { return later.name == op->name; })) continue;
+    cases.push_back(*op);
+    cases.back().name += ", fused with its neighbours,";
+    if (op->inputs[0].dtype == DType::bf16) cases.back().slack += kBf16Tolerance - kFp32Tolerance;
+  }
+  return cases;
 }
 
 Arrays widened(Arrays arrays) {
@@ -53,6 +73,7 @@ class TinyTraining {
     inputs_[0].dtype = dtype;
     std::vector<Buffer> buffers;
     for (const Array& input : inputs_) buffers.push_back(input.upload(executor.device()));
+    buffers[2].keep_bf16_copy();
     const auto sgd = make_optimizer(executor.device(), {.momentum = 0.9}, kParameters);
     for (int i = 0; i < kSteps; ++i) {
       Step& step = executor.begin();
@@ -101,7 +122,8 @@ class Comparison {
 
   void compare(const std::vector<OpCase>& cases, DType dtype, const ExecutorSettings& settings) {
     Executor on_device(device_, with_isolation(settings, true));
-    for (const OpCase& op : cases) attempt(op.name, [&] { compare(on_device, op, tolerance_for(dtype) + op.slack); });
+    for (const OpCase& op : cases)
+      attempt(op.name, [&] { compare(on_device, op, tolerance_for(device_.info(), dtype) + op.slack); });
   }
 
   // Whole steps show what single ops cannot: the arena, graphs, and the order between streams.
@@ -113,7 +135,7 @@ class Comparison {
       const TinyTraining::Results op_by_op = training.run(isolated, dtype);
       // Only the losses, since the gradients jump where rounding takes a value across ReLU's kink.
       note({"a training step's loss", relative_error(op_by_op.losses, training.run(on_cpu_, DType::f32).losses),
-            TinyTraining::kLayers * tolerance_for(dtype)});
+            TinyTraining::kLayers * tolerance_for(device_.info(), dtype)});
       note({"a whole step, beside the same ops one by one,",
             relative_error(training.run(as_in_training, dtype).parameters, op_by_op.parameters), 0});
     });
@@ -166,17 +188,20 @@ class Comparison {
 
 std::vector<Deviation> compare_with_cpu(Device& device, DType dtype, const ExecutorSettings& settings) {
   Comparison comparison(device);
-  comparison.compare(math_cases(DType::f32), DType::f32, settings);
-  if (dtype != DType::f32) comparison.compare(math_cases(dtype), dtype, settings);
-  comparison.compare(loss_cases(DType::f32), DType::f32, settings);  // logits are fp32 in every precision
-  comparison.compare(network_cases(dtype), dtype, settings);
-  comparison.compare(batch_norm_cases(dtype), dtype, settings);
+  ExecutorSettings unfused = settings;
+  unfused.fused_heads = false;  // a larger op still runs alone
+  comparison.compare(math_cases(DType::f32), DType::f32, unfused);
+  if (dtype != DType::f32) comparison.compare(math_cases(dtype), dtype, unfused);
+  comparison.compare(loss_cases(DType::f32), DType::f32, unfused);  // logits are fp32 in every precision
+  comparison.compare(network_cases(dtype), dtype, unfused);
+  comparison.compare(batch_norm_cases(dtype), dtype, unfused);
   if (settings.single_kernel_norm) {  // groups far larger than these still take two kernels
-    ExecutorSettings two_kernels = settings;
-    two_kernels.single_kernel_norm = false;
-    comparison.compare(batch_norm_cases(dtype), dtype, two_kernels);
+    unfused.single_kernel_norm = false;
+    comparison.compare(batch_norm_cases(dtype), dtype, unfused);
   }
-  comparison.compare(transformer_cases(dtype), dtype, settings);
+  comparison.compare(transformer_cases(dtype), dtype, unfused);
+  if (settings.fused_heads && device.info().fuses_small_ops)
+    comparison.compare(fused_cases(dtype), DType::f32, settings);
   comparison.compare_steps(dtype, settings);
   return comparison.deviations;
 }

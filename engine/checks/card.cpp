@@ -83,15 +83,22 @@ class Verdict {
   fs::path file_;  // empty if it cannot be kept
 };
 
+bool asks_for_tf32(DType dtype, const RuntimeOptions& options) {
+  return dtype == DType::f32 && options.precision == RuntimeOptions::Precision::tf32;
+}
+
 Verdict verdict_on_steps(int ordinal, DType dtype, const RuntimeOptions& options) {
-  std::string subject = fmt::format("{}|{}|{}", kernels::cudnn_version(), kernels::cublas_version(), name_of(dtype));
+  std::string subject = fmt::format("{}|{}|{}|{}", kernels::cudnn_version(), kernels::cublas_version(), name_of(dtype),
+                                    asks_for_tf32(dtype, options));
   for (const auto& [name, value] : switches_of(options)) subject += fmt::format("|{} {}", name, value);
   return {ordinal, subject};
 }
 
 // On a device of its own, so that a run's record of its convolutions holds none of these.
 std::vector<Deviation> compare_steps(int ordinal, DType dtype, const RuntimeOptions& options) {
-  return compare_with_cpu(*open_untuned_cuda(ordinal), dtype, options.executor);
+  const std::unique_ptr<Device> card = open_untuned_cuda(ordinal);
+  if (asks_for_tf32(dtype, options)) apply_precision(options.precision, *card);
+  return compare_with_cpu(*card, dtype, options.executor);
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ std::vector<OpCase> batch_norm_cases(DType dtype);
 
 // The other layers, the optimiser and augmentation, with activations of this dtype.
 std::vector<OpCase> network_cases(DType dtype);
+OpCase mean_pool_case(DType dtype);
 // Its inputs are x, filters, bias and skip; the stride is 1.
 OpCase folded_convolution_case(DType dtype);
 

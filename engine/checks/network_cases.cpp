@@ -33,6 +33,17 @@ OpCase convolution_case(const Shape& map, DType dtype, int side, int stride) {
           [=](const Tensors& in) { return convolution(in[0], as_filters_for(in[0], in[1]), stride); }};
 }
 
+// As in a block with a projection, the second data gradient may add to the first.
+OpCase two_convolutions_case(const Shape& map, DType dtype) {
+  return {
+      "two convolutions of one map",
+      {Array::random(map, dtype), random_filters(2 * kChannels, 3, map[3]), random_filters(2 * kChannels, 1, map[3])},
+      [](const Tensors& in) {
+        return concat(
+            {convolution(in[0], as_filters_for(in[0], in[1]), 2), convolution(in[0], as_filters_for(in[0], in[2]), 2)});
+      }};
+}
+
 // The inputs are x, weight, bias and running statistics, for each of two branches.
 OpCase batch_norm_case(DType dtype, const kernels::Groups& groups, int side, Statistics statistics, Skip skip) {
   const Shape map{groups.rows(groups.count()).end, side, side, kChannels};
@@ -76,6 +87,7 @@ void add_updates(Cases& cases, DType dtype) {
   };
   const OpCase sgd{"the SGD update", inputs, [=](const Tensors& in) {
                      Step& step = in[0].step();
+                     const Tensor copy = step.temporary(in[0].shape(), DType::bf16);
                      emit(step, kernels::SgdUpdate{.count = in[0].size(),
                                                    .momentum = 0.9f,
                                                    .gradient_dtype = in[2].dtype(),
@@ -83,11 +95,13 @@ void add_updates(Cases& cases, DType dtype) {
                                                    .gradient = in[2].in(),
                                                    .velocity = in[1].out(),
                                                    .parameters = in[0].out(),
-                                                   .groups = {0, groups_in(step).in()}});
-                     return Tensor();
+                                                   .groups = {0, groups_in(step).in()},
+                                                   .bf16_copy = copy.out()});
+                     return copy;
                    }};
   const OpCase adamw{"the AdamW update", inputs, [=](const Tensors& in) {
                        Step& step = in[0].step();
+                       const Tensor copy = step.temporary(in[0].shape(), DType::bf16);
                        emit(step, kernels::AdamWUpdate{.count = in[0].size(),
                                                        .share1 = 0.1f,
                                                        .gradient_dtype = in[2].dtype(),
@@ -96,12 +110,17 @@ void add_updates(Cases& cases, DType dtype) {
                                                        .mean = in[1].out(),
                                                        .mean_square = in[3].out(),
                                                        .parameters = in[0].out(),
-                                                       .groups = {0, groups_in(step).in()}});
-                       return Tensor();
+                                                       .groups = {0, groups_in(step).in()},
+                                                       .bf16_copy = copy.out()});
+                       return copy;
                      }};
   for (const OpCase& update : {sgd, adamw}) {
     cases.push_back(in_place(update, 0));
     cases.push_back(in_place(update, 1));
+    cases.push_back({.name = "the bf16 copy from " + update.name,
+                     .inputs = cases.back().inputs,
+                     .describe = update.describe,
+                     .slack = 4 * kBf16Rounding});  // the two sides may round apart
   }
   cases.push_back(in_place(adamw, 3));
   cases.push_back(
@@ -170,7 +189,10 @@ std::vector<OpCase> loss_cases(DType dtype) {
   add("logit_kl", 9, target, [](const Tensors& in) { return logit_kl(in[0], in[1], 2); });
   add("logit_mse", 9, target, [](const Tensors& in) { return logit_mse(in[0], in[1]); });
   add("logit_row_norm", 9, target, [](const Tensors& in) { return logit_row_norm(in[0], in[1]); });
-  for (const PairForm form : {PairForm::small, PairForm::tiled}) {
+  cases.push_back({"cross_entropy over several blocks",
+                   {Array::random({19, 140}, dtype, -4, 4), Array::random_indices(19, 140)},
+                   cases.front().describe});
+  for (const PairForm form : {PairForm::tiled, PairForm::small}) {
     add("supcon", 19, Array::random_indices(19, 3),
         [=](const Tensors& in) { return supcon(in[0], in[1], 0.5, 1, form); });
     add("discrepancy", 19, Array::random({19, 20}, dtype, -4, 4),
@@ -191,6 +213,12 @@ std::vector<OpCase> batch_norm_cases(DType dtype) {
   // A group that no single block of a GPU can hold.
   cases.push_back(batch_norm_case(dtype, large, 24, Statistics::batch, Skip::identity));
   return cases;
+}
+
+OpCase mean_pool_case(DType dtype) {
+  return {"mean_pool", {Array::random({kRows, kSide, kSide, kChannels}, dtype)}, [](const Tensors& in) {
+            return mean_pool(in[0]);
+          }};
 }
 
 OpCase folded_convolution_case(DType dtype) {
@@ -217,9 +245,10 @@ std::vector<OpCase> network_cases(DType dtype) {
   Cases cases{convolution_case(halved, dtype, 3, 1),
               convolution_case(map, dtype, 3, 2),
               convolution_case(map, dtype, 1, 2),
+              two_convolutions_case(map, dtype),
               folded_convolution_case(dtype),
               {"max_pool", {Array::random(map, dtype)}, [](const Tensors& in) { return used_twice(max_pool(in[0])); }},
-              {"mean_pool", {Array::random(map, dtype)}, [](const Tensors& in) { return mean_pool(in[0]); }}};
+              mean_pool_case(dtype)};
   add_updates(cases, dtype);
   add_augmentations(cases, dtype);
   return cases;

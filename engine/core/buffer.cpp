@@ -26,9 +26,18 @@ Buffer Buffer::borrow(Device& device, const Shape& shape, DType dtype, void* mem
   return buffer;
 }
 
+std::byte* Buffer::memory() const {
+  if (bf16_copy_) bf16_copy_->outdate();
+  return memory_.get();
+}
+
+void Buffer::keep_bf16_copy() {
+  if (device_->info().is_gpu) bf16_copy_ = std::make_unique<Bf16Copy>(*device_, memory_.get(), shape_.size());
+}
+
 void Buffer::copy_from(const Buffer& other) {
   require_bytes(*this, other.bytes());
-  device_->copy(memory(), other.memory(), bytes());
+  device_->copy(memory(), other.memory_.get(), bytes());
 }
 
 void Buffer::upload(std::span<const std::byte> values) {

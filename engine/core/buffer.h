@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/core/bf16_copy.h"
 #include "engine/core/device.h"
 #include "engine/core/shape.h"
 
@@ -24,7 +25,10 @@ class Buffer {
   const Shape& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
   size_t bytes() const { return shape_.size() * size_of(dtype_); }
-  std::byte* memory() const { return memory_.get(); }
+  // For a write that is no part of a step.
+  std::byte* memory() const;
+  // Of fp32 values, on a GPU: from now on a cast() to bf16 is a view of a Bf16Copy.
+  void keep_bf16_copy();
 
   // These come after all steps submitted so far. The last two wait for the device.
   void clear() { device_->fill(memory(), 0, bytes()); }
@@ -33,16 +37,19 @@ class Buffer {
   template <class T>
   std::vector<T> download() const {
     std::vector<T> values(bytes() / sizeof(T));
-    device_->copy(values.data(), memory(), bytes());
+    device_->copy(values.data(), memory_.get(), bytes());
     device_->synchronize();
     return values;
   }
 
  private:
+  friend class Step;
+
   Device* device_ = nullptr;
   Shape shape_;
   DType dtype_ = DType::f32;
   std::shared_ptr<std::byte> memory_;
+  std::unique_ptr<Bf16Copy> bf16_copy_;
 };
 
 }  // namespace holdfast

@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "engine/core/device.h"
 #include "kernels/backend/cuda/cublas.h"
 #include "kernels/backend/cuda/cudnn.h"
 #include "kernels/base/error.h"
 #include "kernels/conv/convolution_plans.h"
+#include "kernels/fusion/fused_ops.h"
 
 namespace holdfast {
 namespace {
@@ -17,15 +20,18 @@ class CudaDevice final : public Device {
              .description = fmt::format("{}, sm_{}{}, {}, cuDNN {}", card.name, card.major, card.minor,
                                         format_bytes(card.totalGlobalMem), kernels::cudnn_version()),
              .is_gpu = true,
-             .has_bf16 = cuda_.has_bf16(),
+             .has_bf16 = true,
+             .has_tf32 = cuda_.has_bf16_and_tf32(),
              // With 3 or 4 channels cuDNN would make a padded copy of the images itself.
              .image_channels = kernels::kPack,
-             .has_side_streams = true};
+             .has_side_streams = true,
+             .fuses_small_ops = true};
   }
   CudaDevice(int ordinal, cudaStream_t stream) : cuda_(ordinal, stream) {
-    info_ = {.name = fmt::format("cuda:{}", ordinal), .is_gpu = true, .has_bf16 = cuda_.has_bf16()};
+    info_ = {.name = fmt::format("cuda:{}", ordinal), .is_gpu = true, .has_bf16 = true};
   }
 
+  void use_tf32() override { info_.uses_tf32 = cuda_.convolutions().uses_tf32 = true; }
   size_t free_memory() const override {
     cuda_.select();
     return cuda_.free_memory();
@@ -50,6 +56,13 @@ class CudaDevice final : public Device {
   void run(const KernelType& type, const void* kernel, std::byte* workspace) override {
     cuda_.workspace = workspace;
     type.cuda.run(selected(), kernel);
+  }
+  void run_fused(std::span<const FusedOp> ops) override {
+    std::array<kernels::FusedOp, kernels::kMaxFusedOps> fused{};
+    std::transform(ops.begin(), ops.end(), fused.begin(), [](const FusedOp& op) {
+      return kernels::FusedOp{op.type->id, op.kernel, op.workspace, op.waits_for};
+    });
+    kernels::run_fused(selected(), std::span(fused).first(ops.size()));
   }
   void run_schedule(const Schedule& schedule, const std::function<void(int op)>& run_op) override try {
     cuda_.select();

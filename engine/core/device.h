@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,11 +20,12 @@ struct DeviceInfo {
   std::string name;         // "cpu", "cuda:0"
   std::string description;  // what it is, and the libraries it uses
   bool is_gpu = false;
-  bool has_bf16 = false;     // in hardware
+  bool has_bf16 = false;  // on instructions made for it, or for fp16
+  bool has_tf32 = false, uses_tf32 = false;
   int threads = 0;           // on the CPU
   int channel_multiple = 8;  // a network pads its layers to this
   int image_channels = 3;    // and the images to this
-  bool has_side_streams = false;
+  bool has_side_streams = false, fuses_small_ops = false;
 };
 
 constexpr MemoryPurpose kStagingPurpose{"a step's inputs and results", "lower --batch-size or --image-size"};
@@ -38,9 +40,19 @@ class Device {
     virtual void wait() {}  // returns at once if it was never placed
   };
 
+  // One of the small ops that share a launch.
+  struct FusedOp {
+    const KernelType* type;
+    const void* kernel;
+    std::byte* workspace;
+    uint32_t waits_for;  // a bit for each earlier one
+  };
+
   virtual ~Device() = default;
 
   const DeviceInfo& info() const { return info_; }
+  // Lets convolutions of fp32 maps round their factors to TF32. It comes before any step.
+  virtual void use_tf32() { info_.uses_tf32 = true; }
   virtual size_t free_memory() const = 0;
   virtual std::shared_ptr<std::byte> allocate(size_t bytes, MemoryPurpose purpose) = 0;
   // Host memory that copy() can use without waiting.
@@ -50,6 +62,9 @@ class Device {
   virtual void fill(void* to, uint8_t byte, size_t bytes) = 0;
   virtual size_t prepare(const KernelType& type, const void* kernel) = 0;
   virtual void run(const KernelType& type, const void* kernel, std::byte* workspace) = 0;
+  virtual void run_fused(std::span<const FusedOp> ops) {
+    for (const FusedOp& op : ops) run(*op.type, op.kernel, op.workspace);
+  }
   // Calls run_op() for each op, such that its run() goes to its stream. To the queue, they are one piece of work.
   virtual void run_schedule(const Schedule& schedule, const std::function<void(int op)>& run_op) {
     for (const Schedule::Entry& entry : schedule.entries) {

@@ -25,6 +25,7 @@ constexpr KernelType::BackEnd<Context> back_end_of() {
 
 template <class Kernel>
 inline constexpr KernelType kKernelType = {
+    .id = &typeid(Kernel),
     .size = sizeof(Kernel),
     .name = [](const void* erased) -> std::string {
       [[maybe_unused]] const auto& kernel = *static_cast<const Kernel*>(erased);

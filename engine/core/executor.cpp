@@ -9,12 +9,17 @@ constexpr size_t kMaxPrograms = 64;  // DARE++ has about 25: stages x last batch
 constexpr int kMaxNearMisses = 32;
 constexpr size_t kGranule = 64 << 10;  // so that small blocks need not grow with every new Program
 
+ExecutorSettings supported_by(const DeviceInfo& device, ExecutorSettings settings) {
+  settings.side_streams &= device.has_side_streams;
+  settings.fused_heads &= device.fuses_small_ops;
+  for (bool* form : {&settings.fused_cast, &settings.fused_skip, &settings.fused_prediction}) *form &= device.is_gpu;
+  return settings;
+}
+
 }  // namespace
 
 Executor::Executor(Device& device, const ExecutorSettings& settings)
-    : device_(device),
-      settings_(settings),
-      step_(device.info(), settings.side_streams && device.info().has_side_streams, settings.single_kernel_norm) {
+    : device_(device), step_(device.info(), supported_by(device.info(), settings)) {
   for (Ring* ring : {&feeds_, &outputs_}) {
     for (Ring::Slot& slot : ring->slots) slot.copied = device.make_marker();
   }
@@ -50,7 +55,18 @@ Program& Executor::program_for(const Recording& recording) {
   }
   if (programs_.size() == kMaxPrograms) programs_.pop_back();
   ++programs_compiled_;
-  return programs_.emplace_front(device_, recording, step_.uses_side_streams());
+  return programs_.emplace_front(device_, recording, step_.settings());
+}
+
+// Only now, since a buffer may have changed while the step was described.
+void Executor::bring_copies_up_to_date() {
+  for (const Step::CopiedBuffer& buffer : step_.copied_buffers()) {
+    if (buffer.is_read && buffer.copy->refresh()) {
+      ++last_counts_.launches, ++last_counts_.longest_chain;
+      last_counts_.bytes += buffer.copy->count() * int64_t{sizeof(float) + sizeof(Bf16)};
+    }
+    if (step_.outdates(buffer)) buffer.copy->outdate();
+  }
 }
 
 void Executor::reserve(Memory& memory, size_t bytes, MemoryPurpose purpose) {
@@ -76,7 +92,8 @@ void Executor::submit() {
   if (output_bytes > 0 && uncollected() == kDepth)
     fail(ErrorKind::internal, "{} steps' outputs were never collected", kDepth);
   Program& program = program_for(step_.recording());
-  reserve(arena_, settings_.isolate_temporaries ? 0 : program.arena_bytes(), kStepPurpose);
+  const ExecutorSettings& settings = step_.settings();
+  reserve(arena_, settings.isolate_temporaries ? 0 : program.arena_bytes(), kStepPurpose);
   reserve(feed_, feed.size(), kStagingPurpose);
   reserve(output_, output_bytes, kStagingPurpose);
 
@@ -87,13 +104,15 @@ void Executor::submit() {
     slot.copied->place();
   }
 
+  last_counts_ = program.counts();
+  bring_copies_up_to_date();
   const StepMemory memory{arena_.block.get(), feed_.block.get(), output_.block.get()};
-  if (settings_.isolate_temporaries) {
+  if (settings.isolate_temporaries) {
     program.run_isolated(memory);
   } else if (profile_ != nullptr) {
     program.run_timed(memory, *profile_);
   } else {
-    program.run(memory, settings_.graphs);
+    program.run(memory, settings.graphs);
   }
 
   if (output_bytes > 0) {

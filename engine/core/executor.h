@@ -10,13 +10,6 @@
 
 namespace holdfast {
 
-struct ExecutorSettings {
-  bool graphs = true;
-  bool isolate_temporaries = false;  // see Program::run_isolated
-  bool side_streams = true;          // where the device has them
-  bool single_kernel_norm = true;    // see kernels/norm/batch_norm_grid.h
-};
-
 class Executor {
  public:
   // How many steps the host may be ahead of the device, and how many outputs may await collect().
@@ -39,7 +32,7 @@ class Executor {
   void set_profile(Profile* profile) { profile_ = profile; }
   int64_t programs_compiled() const { return programs_compiled_; }
   // Of the step last submitted.
-  const StepCounts& last_counts() const { return programs_.front().counts(); }
+  const StepCounts& last_counts() const { return last_counts_; }
   size_t arena_bytes() const { return arena_.bytes; }
 
  private:
@@ -59,15 +52,16 @@ class Executor {
   };
 
   Program& program_for(const Recording& recording);
+  void bring_copies_up_to_date();
   void reserve(Memory& memory, size_t bytes, MemoryPurpose purpose);
   Ring::Slot& next_slot(Ring& ring, size_t bytes);
 
   Device& device_;
-  ExecutorSettings settings_;
   Step step_;
   std::list<Program> programs_;  // most recently used first
   int64_t programs_compiled_ = 0;
   int near_misses_ = 0;
+  StepCounts last_counts_;
   Memory arena_, feed_, output_;
   Ring feeds_, outputs_;
   int64_t collected_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <typeinfo>
 
 namespace holdfast {
 
@@ -18,6 +19,7 @@ struct KernelType {
     void (*run)(Context&, const void* kernel);
   };
 
+  const std::type_info* id;
   size_t size;
   std::string (*name)(const void* kernel);
   bool (*equal)(const void* kernel, const void* other);

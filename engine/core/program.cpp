@@ -1,7 +1,11 @@
 #include "engine/core/program.h"
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
+
+#include "kernels/fusion/fused_ops.h"
 
 namespace holdfast {
 namespace {
@@ -28,10 +32,10 @@ Footprint footprint_of(const Recording& recording, const Recording::Op& op) {
 
 }  // namespace
 
-Program::Program(Device& device, Recording recording, bool side_streams)
+Program::Program(Device& device, Recording recording, const ExecutorSettings& settings)
     : device_(device), recording_(std::move(recording)) {
   find_live_ops();
-  schedule(side_streams);
+  schedule(settings);
   find_lifetimes();
   plan_ = plan_memory(lifetimes_);
 }
@@ -55,15 +59,27 @@ void Program::find_live_ops() {
   std::reverse(live_ops_.begin(), live_ops_.end());
 }
 
-void Program::schedule(bool side_streams) {
-  std::vector<Footprint> footprints;
+void Program::schedule(const ExecutorSettings& settings) {
+  std::vector<Footprint> of_ops, of_groups;
   for (const Recording::Op& op : live_ops_) {
-    const Footprint& footprint = footprints.emplace_back(footprint_of(recording_, op));
+    Footprint& footprint = of_ops.emplace_back(footprint_of(recording_, op));
+    if (settings.fused_heads)
+      footprint.fused_bytes = kernels::fused_needs(*op.type->id, &recording_.kernels[op.kernel]).bytes;
+  }
+  groups_ = fuse_small_ops(of_ops);
+  for (const OpGroup& group : groups_) {
+    const Footprint& footprint = of_groups.emplace_back(group.footprint(of_ops));
     counts_.launches += footprint.launches;
     for (const Footprint::Access& access : footprint.accesses) counts_.bytes += access.bytes.size();
   }
-  schedule_ = schedule_ops(footprints, side_streams);
+  schedule_ = schedule_ops(of_groups, settings.side_streams);
   counts_.longest_chain = schedule_.longest_chain;
+}
+
+size_t Program::prepare(const OpGroup& group, const Recording::Op& op) {
+  const void* kernel = &recording_.kernels[op.kernel];
+  if (group.is_fused() && !kernels::fused_needs(*op.type->id, kernel).workspace) return 0;
+  return device_.prepare(*op.type, kernel);
 }
 
 // Memory is held for as long as any op that uses it may be running.
@@ -71,16 +87,17 @@ void Program::find_lifetimes() {
   lifetimes_.resize(recording_.blocks.size() + live_ops_.size());
   for (const Schedule::Entry& entry : schedule_.entries) {
     if (entry.op == Schedule::kNoOp) continue;
-    const Recording::Op& op = live_ops_[entry.op];
-    for (const Recording::Operand& operand : operands_of(recording_, op)) {
-      const Recording::Block& block = recording_.blocks[operand.block];
-      if (block.kind != Kind::temporary) continue;
-      Lifetime& lifetime = lifetimes_[operand.block];
-      const Range held = lifetime.ops.empty() ? entry.period : lifetime.ops;
-      lifetime = {block.bytes, {std::min(held.begin, entry.period.begin), std::max(held.end, entry.period.end)}};
+    for (const OpGroup::Member& member : groups_[entry.op].members) {
+      const Recording::Op& op = live_ops_[member.op];
+      for (const Recording::Operand& operand : operands_of(recording_, op)) {
+        const Recording::Block& block = recording_.blocks[operand.block];
+        if (block.kind != Kind::temporary) continue;
+        Lifetime& lifetime = lifetimes_[operand.block];
+        const Range held = lifetime.ops.empty() ? entry.period : lifetime.ops;
+        lifetime = {block.bytes, {std::min(held.begin, entry.period.begin), std::max(held.end, entry.period.end)}};
+      }
+      lifetimes_[recording_.blocks.size() + member.op] = {prepare(groups_[entry.op], op), entry.period};
     }
-    lifetimes_[recording_.blocks.size() + entry.op] = {device_.prepare(*op.type, &recording_.kernels[op.kernel]),
-                                                       entry.period};
   }
 }
 
@@ -108,13 +125,22 @@ void Program::bind_to_arena(const StepMemory& memory) {
   bound_to_ = memory;
 }
 
-void Program::run_op(size_t live_op) {
-  const Recording::Op& op = live_ops_[live_op];
-  device_.run(*op.type, &kernels_[op.kernel], workspaces_[live_op]);
+void Program::run_group(const OpGroup& group) {
+  const auto bound = [this](const OpGroup::Member& member) {
+    const Recording::Op& op = live_ops_[member.op];
+    return Device::FusedOp{op.type, &kernels_[op.kernel], workspaces_[member.op], member.waits_for};
+  };
+  if (!group.is_fused()) {
+    const Device::FusedOp op = bound(group.members.front());
+    return device_.run(*op.type, op.kernel, op.workspace);
+  }
+  std::array<Device::FusedOp, kernels::kMaxFusedOps> ops{};
+  std::transform(group.members.begin(), group.members.end(), ops.begin(), bound);
+  device_.run_fused(std::span(ops).first(group.members.size()));
 }
 
 void Program::run_ops() {
-  device_.run_schedule(schedule_, [this](int op) { run_op(op); });
+  device_.run_schedule(schedule_, [this](int group) { run_group(groups_[group]); });
 }
 
 void Program::run(const StepMemory& memory, bool as_graph) {
@@ -128,10 +154,11 @@ void Program::run_timed(const StepMemory& memory, Profile& profile) {
   device_.synchronize();
   device_.run_schedule(schedule_, [&](int i) {
     const auto start = std::chrono::steady_clock::now();
-    run_op(i);
+    run_group(groups_[i]);
     device_.synchronize();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    KernelTime& time = profile[live_ops_[i].type->name(&kernels_[live_ops_[i].kernel])];
+    const Recording::Op& op = live_ops_[groups_[i].members.front().op];
+    KernelTime& time = profile[groups_[i].is_fused() ? "FusedOps" : op.type->name(&kernels_[op.kernel])];
     time = {time.launches + 1, time.seconds + elapsed.count()};
   });
 }

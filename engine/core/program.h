@@ -1,9 +1,12 @@
-// A recording made ready to run: dead ops dropped, streams assigned, plans built, memory planned, pointers filled in.
+// A recording made ready to run: dead ops dropped, small ones fused, streams assigned, plans built, memory planned,
+// pointers filled in.
 #pragma once
 
 #include <map>
 
 #include "engine/core/device.h"
+#include "engine/core/executor_settings.h"
+#include "engine/core/fusion.h"
 #include "engine/core/planner.h"
 #include "engine/core/recording.h"
 
@@ -33,7 +36,7 @@ struct StepCounts {
 
 class Program {
  public:
-  Program(Device& device, Recording recording, bool side_streams);
+  Program(Device& device, Recording recording, const ExecutorSettings& settings);
 
   const Recording& recording() const { return recording_; }
   size_t arena_bytes() const { return plan_.bytes; }
@@ -48,11 +51,12 @@ class Program {
 
  private:
   void find_live_ops();
-  void schedule(bool side_streams);
+  void schedule(const ExecutorSettings& settings);
+  size_t prepare(const OpGroup& group, const Recording::Op& op);
   void find_lifetimes();
   void bind(const StepMemory& memory, const std::function<std::byte*(size_t lifetime)>& address_of);
   void bind_to_arena(const StepMemory& memory);
-  void run_op(size_t live_op);
+  void run_group(const OpGroup& group);
   void run_ops();
 
   Device& device_;
@@ -60,7 +64,8 @@ class Program {
   std::vector<Recording::Op> live_ops_;
   std::vector<Lifetime> lifetimes_;  // one per block, then one per live op for its workspace
   MemoryPlan plan_;
-  Schedule schedule_;
+  std::vector<OpGroup> groups_;  // of live ops
+  Schedule schedule_;            // of the groups
   StepCounts counts_;
 
   StepMemory bound_to_;

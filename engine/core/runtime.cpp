@@ -19,22 +19,13 @@ std::optional<int> cuda_ordinal(std::string_view device) {
                                                                                      : std::nullopt;
 }
 
-DType choose_dtype(RuntimeOptions::Precision precision, const DeviceInfo& device) {
-  using Precision = RuntimeOptions::Precision;
-  if (precision == Precision::automatic) return device.has_bf16 ? DType::bf16 : DType::f32;
-  if (precision == Precision::bf16 && device.is_gpu && !device.has_bf16) {
-    fail(ErrorKind::usage, "--precision bf16 needs a GPU of sm_80 or later, and this is {}", device.description);
-  }
-  return precision == Precision::bf16 ? DType::bf16 : DType::f32;
-}
-
 std::unique_ptr<Device> open_device(const RuntimeOptions& options, std::string& why_not_gpu) {
   if (const std::optional<int> ordinal = card_of(options)) {
     try {
       const Unbound unbound;  // for the driver's threads
       std::unique_ptr<Device> card = open_cuda(*ordinal);
       if constexpr (HOLDFAST_HAS_CUDA) {
-        checks::require_right_card(*ordinal, choose_dtype(options.precision, card->info()), options);
+        checks::require_right_card(*ordinal, apply_precision(options.precision, *card), options);
       }
       return card;
     } catch (const Error& error) {
@@ -58,7 +49,8 @@ void RuntimeOptions::declare(OptionList& list) {
   list.add("device", "auto|cpu|cuda|cuda:N", "where to run; auto takes a GPU if it can", parse_device,
            [this] { return device; })
       .scoped(kRoundingOnly);
-  list.add("precision", precision, {"auto", "fp32", "bf16"}, "of activations; auto is bf16 where the hardware has it")
+  list.add("precision", precision, {"auto", "fp32", "bf16", "tf32"},
+           "of activations; auto is bf16 where the hardware suits it, and tf32 is fp32 with TF32 convolutions")
       .scoped({.changes = Changes::any_time});
   list.add("threads", threads, "CPU threads").at_least(1).at_most(1024).by_default("all cores").scoped(kRoundingOnly);
   list.add("cuda-graphs", executor.graphs, {"off", "on"}, "replay each step as one CUDA graph").scoped(kSpeedOnly);
@@ -66,6 +58,17 @@ void RuntimeOptions::declare(OptionList& list) {
       .scoped(kSpeedOnly);
   list.add("single-kernel-norm", executor.single_kernel_norm, {"off", "on"},
            "on a GPU, run BatchNorm as one kernel where a pass fits on chip")
+      .scoped(kRoundingOnly);
+  list.add("fused-heads", executor.fused_heads, {"off", "on"},
+           "on a GPU, run the heads, the losses and other small ops as one kernel")
+      .scoped(kRoundingOnly);
+  list.add("fused-cast", executor.fused_cast, {"off", "on"}, "on a GPU, let the optimiser write the bf16 filters")
+      .scoped(kSpeedOnly);
+  list.add("fused-skip", executor.fused_skip, {"off", "on"},
+           "on a GPU, add a skip connection's gradient within the convolution's")
+      .scoped(kRoundingOnly);
+  list.add("fused-prediction", executor.fused_prediction, {"off", "on"},
+           "on a GPU, predict with convolution, bias, skip and ReLU as one kernel")
       .scoped(kRoundingOnly);
   list.add("isolate-temporaries", executor.isolate_temporaries, {"off", "on"},
            "for debugging: allocate each temporary alone, filled with NaN")
@@ -76,9 +79,27 @@ std::optional<int> card_of(const RuntimeOptions& options) {
   return options.device == "cpu" ? std::nullopt : std::optional(cuda_ordinal(options.device).value_or(0));
 }
 
+DType apply_precision(RuntimeOptions::Precision precision, Device& device) {
+  using Precision = RuntimeOptions::Precision;
+  const DeviceInfo& info = device.info();
+  if (precision == Precision::tf32) {
+    if (!info.has_tf32) {
+      fail(ErrorKind::usage, "--precision tf32 needs a GPU of sm_80 or later, and this is {} ({}); use fp32 or bf16",
+           info.name, info.description);
+    }
+    device.use_tf32();
+  }
+  return precision == Precision::bf16 || (precision == Precision::automatic && info.has_bf16) ? DType::bf16
+                                                                                              : DType::f32;
+}
+
+const char* precision_name(const DeviceInfo& device, DType dtype) {
+  return dtype == DType::f32 && device.uses_tf32 ? "tf32" : name_of(dtype);
+}
+
 Runtime::Runtime(const RuntimeOptions& options)
     : device_(open_device(options, why_not_gpu_)),
-      dtype_(choose_dtype(options.precision, device_->info())),
+      dtype_(apply_precision(options.precision, *device_)),
       executor_(*device_, options.executor) {}
 
 Runtime::Runtime(std::unique_ptr<Device> device, DType dtype, const ExecutorSettings& settings)
@@ -86,7 +107,7 @@ Runtime::Runtime(std::unique_ptr<Device> device, DType dtype, const ExecutorSett
 
 std::string Runtime::describe() const {
   const DeviceInfo& info = device_->info();
-  return fmt::format("{} ({}) in {}{}", info.name, info.description, name_of(dtype_),
+  return fmt::format("{} ({}) in {}{}", info.name, info.description, precision(),
                      why_not_gpu_.empty() ? "" : "; no GPU, because " + why_not_gpu_);
 }
 

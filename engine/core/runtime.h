@@ -7,7 +7,7 @@
 namespace holdfast {
 
 struct RuntimeOptions {
-  enum class Precision { automatic, fp32, bf16 };
+  enum class Precision { automatic, fp32, bf16, tf32 };
 
   std::string device = "auto";
   Precision precision = Precision::automatic;
@@ -22,6 +22,11 @@ struct RuntimeOptions {
 // The card that these options would try first.
 std::optional<int> card_of(const RuntimeOptions& options);
 
+// Sets the device to that precision, and gives the dtype of activations. Throws if the device does not have it.
+DType apply_precision(RuntimeOptions::Precision precision, Device& device);
+// "fp32", "tf32" or "bf16".
+const char* precision_name(const DeviceInfo& device, DType dtype);
+
 class Runtime {
  public:
   explicit Runtime(const RuntimeOptions& options);
@@ -30,6 +35,7 @@ class Runtime {
   Device& device() const { return *device_; }
   Executor& executor() { return executor_; }
   DType dtype() const { return dtype_; }  // of activations
+  const char* precision() const { return precision_name(device_->info(), dtype_); }
   // "cpu (2 threads, ...) in bf16", and why not the GPU if the choice was ours.
   std::string describe() const;
 

@@ -13,24 +13,6 @@ namespace {
 // of every weight gradient would hold their memory until the optimiser has run.
 constexpr int kMaxDrift = 16;
 
-using Dependencies = std::vector<std::vector<int>>;  // of each op, the earlier ones that it must follow
-
-Dependencies find_dependencies(std::span<const Footprint> ops) {
-  Dependencies dependencies(ops.size());
-  std::map<int32_t, std::vector<std::pair<int, Footprint::Access>>> by_space;
-  for (int op = 0; op < std::ssize(ops); ++op) {
-    for (const Footprint::Access& access : ops[op].accesses) {
-      auto& earlier = by_space[access.space];
-      for (const auto& [other_op, other] : earlier) {
-        if (other_op != op && (access.written || other.written) && !access.bytes.intersect(other.bytes).empty())
-          dependencies[op].push_back(other_op);
-      }
-      earlier.emplace_back(op, access);
-    }
-  }
-  return dependencies;
-}
-
 // Background ops move up to just after the last op that they need.
 std::vector<int> launch_order(std::span<const Footprint> ops, const Dependencies& dependencies) {
   std::vector<int> order(ops.size());
@@ -114,6 +96,22 @@ class Timeline {
 };
 
 }  // namespace
+
+Dependencies find_dependencies(std::span<const Footprint> ops) {
+  Dependencies dependencies(ops.size());
+  std::map<int32_t, std::vector<std::pair<int, Footprint::Access>>> by_space;
+  for (int op = 0; op < std::ssize(ops); ++op) {
+    for (const Footprint::Access& access : ops[op].accesses) {
+      auto& earlier = by_space[access.space];
+      for (const auto& [other_op, other] : earlier) {
+        if (other_op != op && (access.written || other.written) && !access.bytes.intersect(other.bytes).empty())
+          dependencies[op].push_back(other_op);
+      }
+      earlier.emplace_back(op, access);
+    }
+  }
+  return dependencies;
+}
 
 Schedule schedule_ops(std::span<const Footprint> ops, bool side_streams) {
   Timeline timeline;

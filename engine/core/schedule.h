@@ -21,7 +21,11 @@ struct Footprint {
   std::vector<Access> accesses;
   int launches = 1;
   bool in_background = false;
+  size_t fused_bytes = 0;  // if it may share a launch; see fusion.h
 };
+
+using Dependencies = std::vector<std::vector<int>>;  // of each op, the earlier ones that it must follow
+Dependencies find_dependencies(std::span<const Footprint> ops);
 
 struct Schedule {
   static constexpr int kNoOp = -1;

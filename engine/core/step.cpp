@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "engine/core/emit.h"
@@ -16,6 +17,11 @@ using Kind = Recording::Block::Kind;
 // any word in a struct belong to a field, while the high ones may be padding that still holds an old placeholder.
 constexpr uint64_t kMark = 0xFA5C'3E1D'9BA7;
 constexpr int kMarkBits = 48;
+
+Range bytes_of(const Tensor& tensor) {
+  const auto element = static_cast<int64_t>(size_of(tensor.dtype()));
+  return {tensor.elements().begin * element, tensor.elements().end * element};
+}
 
 }  // namespace
 
@@ -34,6 +40,8 @@ void Step::restart() {
   buffer_blocks_.clear();
   placeholders_.clear();
   buffer_writes_.clear();
+  copied_buffers_.clear();
+  copies_read_.clear();
   tape_.clear_tape();
 }
 
@@ -57,11 +65,46 @@ Tensor Step::temporary(const Shape& shape, DType dtype) { return add_block(Kind:
 
 Tensor Step::tensor(const Buffer& buffer) {
   if (!buffer.exists()) return {};
+  std::byte* const address = buffer.memory_.get();
   for (const int32_t block : buffer_blocks_) {
-    if (recording_.blocks[block].address == buffer.memory()) return view_of(block, buffer.shape(), buffer.dtype());
+    if (recording_.blocks[block].address == address) return view_of(block, buffer.shape(), buffer.dtype());
   }
   buffer_blocks_.push_back(static_cast<int32_t>(recording_.blocks.size()));
-  return add_block(Kind::buffer, buffer.shape(), buffer.dtype(), 0, buffer.memory());
+  if (buffer.bf16_copy_) copied_buffers_.push_back({buffer.bf16_copy_.get(), buffer_blocks_.back()});
+  return add_block(Kind::buffer, buffer.shape(), buffer.dtype(), 0, address);
+}
+
+Step::CopiedBuffer* Step::copied_buffer_of(const Tensor& x) {
+  const auto found = std::find_if(copied_buffers_.begin(), copied_buffers_.end(),
+                                  [&](const CopiedBuffer& buffer) { return buffer.block == x.block_; });
+  return settings_.fused_cast && found != copied_buffers_.end() ? &*found : nullptr;
+}
+
+// A block of its own at each call, like the result of any cast, because the tape keeps gradients by block.
+Tensor Step::bf16_copy_to_read(const Tensor& x) {
+  CopiedBuffer* buffer = copied_buffer_of(x);
+  if (buffer == nullptr || x.offset_ % kernels::kPack != 0 || outdates(*buffer)) return {};
+  buffer->is_read = true;
+  copies_read_.emplace_back(static_cast<int32_t>(recording_.blocks.size()), x);
+  return add_block(Kind::buffer, x.shape(), DType::bf16, 0, buffer->copy->memory() + x.offset_ * sizeof(Bf16));
+}
+
+Tensor Step::bf16_copy_to_write(const Tensor& x) {
+  CopiedBuffer* buffer = copied_buffer_of(x);
+  if (buffer == nullptr || !buffer->copy->is_allocated()) return {};
+  if (!buffer->written.exists())
+    buffer->written = add_block(Kind::buffer, {buffer->copy->count()}, DType::bf16, 0, buffer->copy->memory());
+  return buffer->written.part(x.elements());
+}
+
+// The copy is only ever written along with the same values, so it is enough to count them.
+bool Step::outdates(const CopiedBuffer& buffer) const {
+  size_t values = 0, copies = 0;
+  for (const Access& write : buffer_writes_) {
+    if (write.block == buffer.block) values += write.bytes.size() / sizeof(float);
+    if (buffer.written.exists() && write.block == buffer.written.block_) copies += write.bytes.size() / sizeof(Bf16);
+  }
+  return values != copies;
 }
 
 Tensor Step::reserve_input(const Shape& shape, DType dtype) {
@@ -82,17 +125,20 @@ Tensor Step::output(const Shape& shape) {
   return tensor;
 }
 
-void* Step::placeholder_for(const Tensor& tensor, bool written) {
-  const auto element = static_cast<int64_t>(size_of(tensor.dtype()));
-  const Range bytes{tensor.elements().begin * element, tensor.elements().end * element};
-  if (!written && recording_.blocks[tensor.block_].kind == Kind::buffer) {
-    for (const Access& write : std::span(buffer_writes_).subspan(tensor.writes_before_)) {
-      if (write.block == tensor.block_ && !write.bytes.intersect(bytes).empty()) {
-        fail(ErrorKind::internal, "a tensor was read after its buffer changed; take every gradient before any update");
-      }
+void Step::require_unchanged(const Tensor& tensor) const {
+  for (const auto& [block, original] : copies_read_) {
+    if (block == tensor.block_) return require_unchanged(original.part(tensor.elements()));
+  }
+  for (const Access& write : std::span(buffer_writes_).subspan(tensor.writes_before_)) {
+    if (write.block == tensor.block_ && !write.bytes.intersect(bytes_of(tensor)).empty()) {
+      fail(ErrorKind::internal, "a tensor was read after its buffer changed; take every gradient before any update");
     }
   }
-  placeholders_.push_back({tensor.block_, bytes, written});
+}
+
+void* Step::placeholder_for(const Tensor& tensor, bool written) {
+  if (!written && recording_.blocks[tensor.block_].kind == Kind::buffer) require_unchanged(tensor);
+  placeholders_.push_back({tensor.block_, bytes_of(tensor), written});
   return reinterpret_cast<void*>((placeholders_.size() - 1) << kMarkBits | kMark);
 }
 

@@ -4,25 +4,29 @@
 
 #include "engine/autograd/tape.h"
 #include "engine/core/buffer.h"
+#include "engine/core/executor_settings.h"
 #include "engine/core/recording.h"
 
 namespace holdfast {
 
 class Step {
  public:
-  explicit Step(const DeviceInfo& device, bool side_streams = false, bool single_kernel_norm = true)
-      : device_(device), side_streams_(side_streams), single_kernel_norm_(single_kernel_norm), tape_(*this) {}
+  Step(const DeviceInfo& device, const ExecutorSettings& settings)
+      : device_(device), settings_(settings), tape_(*this) {}
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
 
   const DeviceInfo& device() const { return device_; }
-  // Whether ops that share no bytes may run side by side.
-  bool uses_side_streams() const { return side_streams_; }
-  bool uses_single_kernel_norm() const { return single_kernel_norm_; }
+  // The forms that this device does not have are off.
+  const ExecutorSettings& settings() const { return settings_; }
 
   Tensor temporary(const Shape& shape, DType dtype = DType::f32);
   Tensor temporary_like(const Tensor& other) { return temporary(other.shape(), other.dtype()); }
   Tensor tensor(const Buffer& buffer);
+  // x's part of its buffer's Bf16Copy; absent if there is none, or this step has outdated it.
+  Tensor bf16_copy_to_read(const Tensor& x);
+  // The same for a kernel that writes x, and can write this too; absent if nothing has ever read it.
+  Tensor bf16_copy_to_write(const Tensor& x);
 
   // Values that the host decides, uploaded before the step runs: value_at(i) for i below `count`. Whatever changes from
   // step to step belongs here and not in a kernel's constants. Records other than float and int32 travel as bytes.
@@ -62,6 +66,17 @@ class Step {
   std::span<const std::byte> feed() const { return feed_; }
   size_t output_bytes() const { return output_bytes_; }
 
+  // A buffer of this step that keeps a copy.
+  struct CopiedBuffer {
+    Bf16Copy* copy;
+    int32_t block;
+    Tensor written;  // all of the copy, once a kernel is to write some
+    bool is_read = false;
+  };
+  std::span<const CopiedBuffer> copied_buffers() const { return copied_buffers_; }
+  // Whether it writes any of the buffer's values without their copy.
+  bool outdates(const CopiedBuffer& buffer) const;
+
  private:
   friend class Tensor;
 
@@ -74,10 +89,12 @@ class Step {
   Tensor add_block(Recording::Block::Kind kind, const Shape& shape, DType dtype, size_t offset, std::byte* address);
   Tensor view_of(int32_t block, const Shape& shape, DType dtype);
   std::byte* host_address(const Tensor& input);
+  CopiedBuffer* copied_buffer_of(const Tensor& x);
+  void require_unchanged(const Tensor& tensor) const;
   void* placeholder_for(const Tensor& tensor, bool written);
 
   const DeviceInfo& device_;
-  bool side_streams_, single_kernel_norm_;
+  ExecutorSettings settings_;
   uint32_t generation_ = 0;
   Recording recording_;
   std::vector<std::byte> feed_;
@@ -85,6 +102,8 @@ class Step {
   std::vector<int32_t> buffer_blocks_;
   std::vector<Access> placeholders_;  // handed out, and not yet found in a kernel
   std::vector<Access> buffer_writes_;
+  std::vector<CopiedBuffer> copied_buffers_;
+  std::vector<std::pair<int32_t, Tensor>> copies_read_;  // a block, and what it is a copy of
   Tape tape_;
 };
 

@@ -62,6 +62,7 @@ Parameters::Slot Parameters::add(std::string name, const Shape& saved_shape, con
 
 void Parameters::allocate(Device& device) {
   buffer_ = Buffer(device, {size_}, DType::f32, {"the network", "lower --width"});
+  buffer_.keep_bf16_copy();
 }
 
 int64_t Parameters::count() const {

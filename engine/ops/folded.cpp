@@ -2,6 +2,7 @@
 
 #include "engine/core/emit.h"
 #include "engine/ops/image.h"
+#include "engine/ops/math.h"
 #include "kernels/base/error.h"
 
 namespace holdfast {
@@ -28,8 +29,11 @@ Tensor folded_convolution(const Tensor& x, const FoldedLayer& layer, Activation 
   const Tensor y = step.temporary({shape.batch, shape.out_height(), shape.out_width(), filters}, x.dtype());
   if (skip.exists()) skip.require_shape(kOp, y.shape());
   skip.require_dtype(kOp, y.dtype());
+  // In strict fp32, cuDNN's good engines do not fuse.
+  const bool fuses = step.settings().fused_prediction && (x.dtype() == DType::bf16 || step.device().uses_tf32);
+  const Tensor fused_bias = fuses ? cast(layer.bias, x.dtype()) : Tensor();
   emit(step, kernels::FoldedConvolution{shape, activation == Activation::relu, x.in(), layer.filters.in(),
-                                        layer.bias.in(), skip.in(), y.out()});
+                                        layer.bias.in(), skip.in(), y.out(), fused_bias.in()});
   return y;
 }
 

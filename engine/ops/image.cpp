@@ -35,7 +35,7 @@ kernels::BatchNormShape batch_norm_shape(Statistics statistics, const kernels::G
                                         : skip.x.exists()    ? Skip::identity
                                                              : Skip::none,
                                 .batch_statistics = statistics == Statistics::batch,
-                                .single_kernel = main.x.step().uses_single_kernel_norm()};
+                                .single_kernel = main.x.step().settings().single_kernel_norm};
   main.x.require_shape("batch_norm over these groups", main.x.shape().with_rows(groups.rows(groups.count()).end));
   if (!shape.batch_statistics) shape.groups = {{{extent(main.x, 0), 1}}};
   for (const kernels::Groups::Run& run : shape.groups.runs) {
@@ -72,7 +72,7 @@ Tensor convolution(const Tensor& x, const Tensor& filters, int stride) {
   const kernels::ConvolutionShape shape{extent(x, 0),       extent(x, 1), extent(x, 2), extent(x, 3),
                                         extent(filters, 0), kernel,       stride,       x.dtype()};
   const Tensor y = step.temporary({shape.batch, shape.out_height(), shape.out_width(), shape.out_channels}, x.dtype());
-  // Of x, w and y, the one that the pass computes is absent.
+  // Of x, w and y, the one that the pass computes is absent, unless the pass adds to it.
   const auto run = [=](Pass pass, const Tensor& map, const Tensor& w, const Tensor& dy, const Tensor& result) {
     emit(y.step(), kernels::Convolution{{shape, pass}, map.in(), w.in(), dy.in(), result.out()});
   };
@@ -81,7 +81,9 @@ Tensor convolution(const Tensor& x, const Tensor& filters, int stride) {
     const Tensor dy = tape.total(y);
     // Filters first: that is the last use of x, whose memory dx can then take.
     if (tape.wants(filters)) run(Pass::weight_gradient, x, {}, dy, tape.slot(filters));
-    if (tape.wants(x)) run(Pass::data_gradient, {}, filters, dy, tape.slot(x));
+    if (!tape.wants(x)) return;
+    const Tensor so_far = y.step().settings().fused_skip ? tape.filled_slot(x) : Tensor();
+    run(Pass::data_gradient, so_far, filters, dy, so_far.exists() ? so_far : tape.slot(x));
   });
   return y;
 }

@@ -124,8 +124,11 @@ void assign(const Tensor& destination, const Tensor& x) {
 
 Tensor cast(const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  const Tensor y = x.step().temporary(x.shape(), dtype);
-  assign(y, x);
+  Tensor y = dtype == DType::bf16 ? x.step().bf16_copy_to_read(x) : Tensor();
+  if (!y.exists()) {
+    y = x.step().temporary(x.shape(), dtype);
+    assign(y, x);
+  }
   y.step().on_backward(y, {x}, [=](Tape& tape) { tape.forward(y, x); });
   return y;
 }

@@ -40,7 +40,8 @@ class AdamW final : public Optimizer {
                                                   .mean_square = state_for(1, update.parameters).out(),
                                                   .parameters = update.parameters.out(),
                                                   .direction = update.direction.out(),
-                                                  .groups = {update.parameters.elements().begin, update.groups.in()}});
+                                                  .groups = {update.parameters.elements().begin, update.groups.in()},
+                                                  .bf16_copy = update.bf16_copy.out()});
   }
 };
 

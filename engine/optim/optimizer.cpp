@@ -75,11 +75,12 @@ void Optimizer::update(const Gradient& unclipped, double rate, Leaves leaves) {
   Step& step = gradient.parameters.step();
   const Tensor fed_rate = step.scalar(rate), groups = feed_groups(step);
   const auto update_piece = [&](int64_t at, const Tensor& values) {
-    apply({gradient.parameters.part(at, values.shape()), values, leaves == Leaves::direction ? values : Tensor(),
-           fed_rate, groups});
+    const Tensor parameters = gradient.parameters.part(at, values.shape());
+    apply({parameters, values, leaves == Leaves::direction ? values : Tensor(), fed_rate, groups,
+           step.bf16_copy_to_write(parameters)});
   };
   for (const auto& [at, values] : gradient.pieces()) {
-    const bool splits = step.uses_side_streams() && gradient.parameters.elements().begin + at == 0;
+    const bool splits = step.settings().side_streams && gradient.parameters.elements().begin + at == 0;
     const int64_t front = splits ? values.size() / kFrontDivisor / kernels::kPack * kernels::kPack : 0;
     update_piece(at + front, values.part({front, values.size()}));
     if (front > 0) update_piece(at, values.part({0, front}));

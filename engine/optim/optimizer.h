@@ -57,6 +57,7 @@ class Optimizer {
     Tensor parameters, gradient;
     Tensor direction;  // absent unless it is wanted
     Tensor rate, groups;
+    Tensor bf16_copy;  // of the parameters; absent unless they keep one
   };
 
   Optimizer(const OptimizerOptions& options, std::vector<ParameterGroup> groups)

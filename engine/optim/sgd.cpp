@@ -32,7 +32,8 @@ class Sgd final : public Optimizer {
                                                 .velocity = state_for(0, update.parameters).out(),
                                                 .parameters = update.parameters.out(),
                                                 .direction = (follows_gradient ? Tensor() : update.direction).out(),
-                                                .groups = {update.parameters.elements().begin, update.groups.in()}});
+                                                .groups = {update.parameters.elements().begin, update.groups.in()},
+                                                .bf16_copy = update.bf16_copy.out()});
   }
 };
 

@@ -47,7 +47,8 @@ struct ConvolutionOperands {
   void *x, *w, *y;
 };
 
-// Two of x, w and y are given, each standing for itself or its gradient. `result` takes the place of the third.
+// Two of x, w and y are given, each standing for itself or its gradient. `result` takes the place of the third. On a
+// GPU the third may be given too, as the same memory as `result`, which is then added to.
 struct Convolution {
   ConvolutionTask task;
   const void *x, *w, *y;

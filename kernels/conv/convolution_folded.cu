@@ -1,5 +1,6 @@
 #include "kernels/backend/cuda/loops.cuh"
 #include "kernels/conv/convolution_folded.h"
+#include "kernels/conv/convolution_plans.h"
 
 namespace holdfast::kernels {
 
@@ -20,9 +21,26 @@ struct FinishFolded {
   }
 };
 
-size_t prepare(Cuda& cuda, const FoldedConvolution& kernel) { return prepare(cuda, kernel.convolution()); }
+namespace {
+
+// Null where it takes two passes.
+const PlannedConvolution* fused_plan(Cuda& cuda, const FoldedConvolution& kernel) {
+  const Epilogue epilogue{.adds_skip = kernel.skip != nullptr, .adds_bias = true, .rectifies = kernel.rectifies};
+  const CudnnTask task = cuda.convolutions().task_for(kernel.convolution().task, epilogue);
+  // The way back from fp16 is a second pass anyway.
+  return kernel.fused_bias != nullptr && task.arithmetic != Arithmetic::fp16 ? cuda.convolutions().find(task) : nullptr;
+}
+
+}  // namespace
+
+size_t prepare(Cuda& cuda, const FoldedConvolution& kernel) {
+  const PlannedConvolution* fused = fused_plan(cuda, kernel);
+  return fused != nullptr ? fused->workspace_bytes() : prepare(cuda, kernel.convolution());
+}
 
 void run(Cuda& cuda, const FoldedConvolution& kernel) {
+  if (const PlannedConvolution* fused = fused_plan(cuda, kernel))
+    return fused->run(cuda, {kernel.convolution().operands(), kernel.skip, kernel.fused_bias}, cuda.workspace);
   run(cuda, kernel.convolution());
   run(cuda, FinishFolded{kernel.shape.y_size(), kernel});
 }

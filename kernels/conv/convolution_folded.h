@@ -2,8 +2,8 @@
 //
 //   y = convolution(x, w) + bias + skip        and then, if it rectifies, relu(y)
 //
-// On the CPU in fp32 that is one pass, over filters that were laid out for it once. Elsewhere it is a Convolution,
-// and a second pass over y.
+// On the CPU in fp32 that is one pass, over filters that were laid out for it once. On a GPU it is one call of cuDNN,
+// given `fused_bias` and an engine for it. Elsewhere it is a Convolution, and a second pass over y.
 #pragma once
 
 #include "kernels/conv/convolution.h"
@@ -38,13 +38,14 @@ struct FoldedConvolution {
   const float* bias;
   const void* skip;  // may be null
   void* y;
+  const void* fused_bias;  // the bias in y's dtype, as cuDNN wants it; may be null
 
   Convolution convolution() const { return {{shape, ConvolutionPass::forward}, x, w, nullptr, y}; }
   bool operator==(const FoldedConvolution&) const = default;
 };
 
 inline std::string name_of(const FoldedConvolution& kernel) { return "Folded" + name_of(kernel.convolution()); }
-inline int launches(const FoldedConvolution& /*kernel*/) { return 2; }
+inline int launches(const FoldedConvolution& kernel) { return kernel.fused_bias != nullptr ? 1 : 2; }
 
 size_t prepare(Cpu& cpu, const FoldedConvolution& kernel);
 size_t prepare(Cuda& cuda, const FoldedConvolution& kernel);

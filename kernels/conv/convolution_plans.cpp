@@ -9,6 +9,7 @@
 #include <mutex>
 #include <set>
 
+#include "kernels/backend/cuda/through_fp16.h"
 #include "kernels/backend/host/files.h"
 #include "kernels/base/error.h"
 #include "kernels/base/random.h"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr int kFewestCandidates = 12;
 constexpr int kSamples = 32, kLaunchesPerTiming = 5, kTimings = 3;
+constexpr size_t kWorkspaceAlignment = 256;
 constexpr MemoryPurpose kTuning{"choosing a convolution's algorithm", "lower --batch-size, --image-size or --width"};
 
 // Two processes that tune at once would spoil each other's timings, and disagree.
@@ -35,25 +37,53 @@ class FolderLock {
   int file_;
 };
 
+// The two operands that a pass multiplies, and the one that it computes, as indices into (x, w, y).
+std::array<int, 3> roles_in(ConvolutionPass pass) {
+  if (pass == ConvolutionPass::forward) return {0, 1, 2};
+  return pass == ConvolutionPass::data_gradient ? std::array{1, 2, 0} : std::array{0, 2, 1};
+}
+
+Bf16Product product_of(const CudnnTask& task, const ConvolutionOperands& operands) {
+  const ConvolutionShape& shape = task.convolution.shape;
+  const std::array sizes{shape.x_size(), shape.w_size(), shape.y_size()};
+  const std::array tensors{operands.x, operands.w, operands.y};
+  const auto [first, second, result] = roles_in(task.convolution.pass);
+  return {.counts = {sizes[first], sizes[second]},
+          .result_count = sizes[result],
+          .terms = terms_per_sum(task.convolution),
+          .result_dtype = shape.dtype,
+          .accumulates = task.epilogue.accumulates,
+          .factors = {tensors[first], tensors[second]},
+          .result = tensors[result]};
+}
+
+// As a share of the largest result. A wrong layout is off by about 1. In fp32 there is room for the rounding of a long
+// sum and for the milder transforms of Winograd and FFT engines, but not for TF32.
+float tolerance_of(const CudnnTask& task) {
+  if (task.arithmetic != Arithmetic::fp32) return 2e-2f;
+  return std::max(1e-4f, 0x1p-22f * std::sqrt(static_cast<float>(terms_per_sum(task.convolution))));
+}
+
 // Random operands for one task, and the right answer at a sample of places.
 class Trial {
  public:
-  Trial(Cuda& cuda, const Cudnn& cudnn, const ConvolutionTask& task) : cuda_(cuda), cudnn_(cudnn) {
-    const ConvolutionShape& shape = task.shape;
+  Trial(Cuda& cuda, const CudnnTask& task) : cuda_(cuda), task_(task) {
+    const ConvolutionShape& shape = task.convolution.shape;
     const auto operand = [&](ConvolutionPass written_by, int64_t count) -> const void* {
-      void* values = memory_.emplace_back(cuda.allocate(count * size_of(shape.dtype), kTuning)).get();
-      tensor_bytes_ += count * size_of(shape.dtype);
-      if (task.pass == written_by) {
-        convolution_.result = values;
-        return nullptr;
-      }
-      run(cuda, FillRandom{count, memory_.size(), shape.dtype, values});
-      return values;
+      void* values = random_values(count, 1);
+      if (task.convolution.pass != written_by) return values;
+      convolution_.result = values;
+      return nullptr;
     };
-    convolution_.task = task;
+    convolution_.task = task.convolution;
     convolution_.x = operand(ConvolutionPass::data_gradient, shape.x_size());
     convolution_.w = operand(ConvolutionPass::weight_gradient, shape.w_size());
     convolution_.y = operand(ConvolutionPass::forward, shape.y_size());
+    // As large as the sums, or an engine that left one out would pass.
+    const float bound = std::sqrt(static_cast<float>(terms_per_sum(task.convolution))) / 2;
+    if (task.epilogue.accumulates || task.epilogue.adds_skip)
+      addend_ = random_values(task.convolution.result_size(), bound);
+    if (task.epilogue.adds_bias) bias_ = random_values(shape.out_channels, bound);
     samples_ = cuda.allocate(kSamples * sizeof(float), kTuning);
     expected_ = sample(/*from_definition=*/true);
   }
@@ -64,18 +94,21 @@ class Trial {
   // Comes before the two below.
   void make_room_for(const CudnnPlan& plan) {
     workspace_.reset();
-    workspace_ = cuda_.allocate(std::max<size_t>(plan.workspace_bytes, 1), kTuning);
+    workspace_ = cuda_.allocate(std::max<size_t>(PlannedConvolution{task_, plan}.workspace_bytes(), 1), kTuning);
   }
 
   bool is_right(const CudnnPlan& plan) const {
     const DType dtype = convolution_.task.shape.dtype;
     const size_t result_bytes = convolution_.task.result_size() * size_of(dtype);
-    check(cudaMemsetAsync(convolution_.result, 0xFF, result_bytes, cuda_.stream()), "poisoning a result");
+    check(task_.epilogue.accumulates
+              ? cudaMemcpyAsync(convolution_.result, addend_, result_bytes, cudaMemcpyDefault, cuda_.stream())
+              : cudaMemsetAsync(convolution_.result, 0xFF, result_bytes, cuda_.stream()),
+          "checking a convolution");
     execute(plan);
     const Samples got = sample(/*from_definition=*/false);
     float largest = 0;
     for (const float value : expected_) largest = std::max(largest, std::abs(value));
-    const float tolerance = largest * (dtype == DType::bf16 ? 2e-2f : 1e-3f);  // a wrong layout is off by about 1
+    const float tolerance = largest * tolerance_of(task_);
     return std::equal(got.begin(), got.end(), expected_.begin(),
                       [&](float a, float b) { return std::abs(a - b) <= tolerance; });
   }
@@ -102,10 +135,22 @@ class Trial {
  private:
   using Samples = std::array<float, kSamples>;
 
-  void execute(const CudnnPlan& plan) const { cudnn_.execute(plan, convolution_.operands(), workspace_.get()); }
+  void* random_values(int64_t count, float bound) {
+    const DType dtype = task_.convolution.shape.dtype;
+    void* values = memory_.emplace_back(cuda_.allocate(count * size_of(dtype), kTuning)).get();
+    tensor_bytes_ += count * size_of(dtype);
+    run(cuda_, FillRandom{count, memory_.size(), bound, dtype, values});
+    return values;
+  }
+
+  void execute(const CudnnPlan& plan) const {
+    const CudnnOperands operands{convolution_.operands(), task_.epilogue.adds_skip ? addend_ : nullptr, bias_};
+    PlannedConvolution{task_, plan}.run(cuda_, operands, workspace_.get());
+  }
 
   Samples sample(bool from_definition) const {
-    run(cuda_, SpotCheck{convolution_, kSamples, from_definition, reinterpret_cast<float*>(samples_.get())});
+    run(cuda_, SpotCheck{convolution_, addend_, bias_, task_.epilogue.rectifies, kSamples, from_definition,
+                         reinterpret_cast<float*>(samples_.get())});
     Samples values{};
     check(cudaMemcpyAsync(values.data(), samples_.get(), sizeof values, cudaMemcpyDefault, cuda_.stream()),
           "checking a convolution");
@@ -114,8 +159,9 @@ class Trial {
   }
 
   Cuda& cuda_;
-  const Cudnn& cudnn_;
+  CudnnTask task_;
   Convolution convolution_{};
+  const void *addend_ = nullptr, *bias_ = nullptr;
   std::vector<std::shared_ptr<std::byte>> memory_;
   std::shared_ptr<std::byte> samples_, workspace_;
   size_t tensor_bytes_ = 0;
@@ -134,13 +180,13 @@ std::string fingerprint(const CudnnPlan& plan) { return fmt::format("{:016x}", h
 // The plans that have given the right answer in this process, which may open a card many times.
 class CheckedPlans {
  public:
-  bool contains(const CudnnPlan& plan) const {
+  bool contains(const CudnnTask& task, const CudnnPlan& plan) const {
     const std::lock_guard lock(mutex_);
-    return hashes_.contains(hash_text(plan.to_json()));
+    return hashes_.contains(hash_text(name_of(task) + plan.to_json()));
   }
-  void insert(const CudnnPlan& plan) {
+  void insert(const CudnnTask& task, const CudnnPlan& plan) {
     const std::lock_guard lock(mutex_);
-    hashes_.insert(hash_text(plan.to_json()));
+    hashes_.insert(hash_text(name_of(task) + plan.to_json()));
   }
 
  private:
@@ -161,40 +207,78 @@ std::filesystem::path writable_cache(const std::string& card) {
   return access(folder.c_str(), W_OK) == 0 ? folder : std::filesystem::path();
 }
 
+const PlannedConvolution& planned(Cuda& cuda, const Convolution& convolution) {
+  const bool accumulates = convolution.x != nullptr && convolution.w != nullptr && convolution.y != nullptr;
+  return cuda.convolutions().at(cuda.convolutions().task_for(convolution.task, {.accumulates = accumulates}));
+}
+
 }  // namespace
+
+size_t PlannedConvolution::workspace_bytes() const {
+  if (task.arithmetic != Arithmetic::fp16) return plan.workspace_bytes;
+  return round_up(plan.workspace_bytes, kWorkspaceAlignment) + product_of(task, {}).workspace_bytes();
+}
+
+void PlannedConvolution::run(Cuda& cuda, const CudnnOperands& operands, std::byte* workspace) const {
+  if (task.arithmetic != Arithmetic::fp16) return cuda.cudnn().execute(plan, operands, workspace);
+  const auto convolve = [&](void* first, void* second, void* result) {
+    const std::array<int, 3> roles = roles_in(task.convolution.pass);
+    std::array<void*, 3> halves{};
+    halves[roles[0]] = first, halves[roles[1]] = second, halves[roles[2]] = result;
+    cuda.cudnn().execute(plan, {{halves[0], halves[1], halves[2]}}, workspace);
+  };
+  run_through_fp16(cuda, product_of(task, operands), workspace + round_up(plan.workspace_bytes, kWorkspaceAlignment),
+                   convolve);
+}
 
 ConvolutionPlans::ConvolutionPlans(Cuda& cuda)
     : cuda_(cuda), cudnn_(cuda.cudnn()), card_(describe_card(cuda.properties())), cache_(writable_cache(card_)) {}
 
-const CudnnPlan& ConvolutionPlans::plan_for(const ConvolutionTask& task) {
-  auto found = plans_.find(task);
-  if (found == plans_.end()) found = plans_.emplace(task, choose(task)).first;
-  return found->second;
+CudnnTask ConvolutionPlans::task_for(const ConvolutionTask& convolution, const Epilogue& epilogue) const {
+  const Arithmetic of_fp32 = uses_tf32 ? Arithmetic::tf32 : Arithmetic::fp32;
+  const Arithmetic of_bf16 = cuda_.has_bf16_and_tf32() ? Arithmetic::bf16 : Arithmetic::fp16;
+  return {convolution, convolution.shape.dtype == DType::bf16 ? of_bf16 : of_fp32, epilogue};
 }
 
-CudnnPlan ConvolutionPlans::choose(const ConvolutionTask& task) {
+const PlannedConvolution* ConvolutionPlans::find(const CudnnTask& task) {
+  auto found = plans_.find(task);
+  if (found == plans_.end()) {
+    const std::optional<CudnnPlan> plan = choose(task);
+    found = plans_.emplace(task, plan ? std::optional(PlannedConvolution{task, *plan}) : std::nullopt).first;
+  }
+  return found->second ? &*found->second : nullptr;
+}
+
+const PlannedConvolution& ConvolutionPlans::at(const CudnnTask& task) {
+  if (const PlannedConvolution* found = find(task)) return *found;
+  plans_.erase(task);  // memory may have been short, so a later call tries again
+  fail(ErrorKind::device, "no cuDNN engine ran the convolution {}: {}", name_of(task), refusal_);
+}
+
+std::optional<CudnnPlan> ConvolutionPlans::choose(const CudnnTask& task) {
   std::optional<FolderLock> lock;
   if (!cache_.empty()) lock.emplace(cache_);
   const std::filesystem::path file = cache_ / (name_of(task) + ".json");
   const std::string json = lock && std::filesystem::exists(file) ? read_file(file) : "";
   std::optional<CudnnPlan> plan = json.empty() ? std::nullopt : cudnn_.from_json(json);
 
-  std::string& chosen = choices[card_ + "/" + name_of(task)];
-  if (!chosen.empty() && !(plan && fingerprint(*plan) == chosen)) {
-    const std::optional<CudnnPlan> earlier = candidate_with(task, chosen);
-    if (earlier && is_right(task, *earlier)) return *earlier;
+  const std::string key = card_ + "/" + name_of(task);
+  if (const auto chosen = choices.find(key);
+      chosen != choices.end() && !(plan && fingerprint(*plan) == chosen->second)) {
+    std::optional<CudnnPlan> earlier = candidate_with(task, chosen->second);
+    if (earlier && is_right(task, *earlier)) return earlier;
   }
   if (!plan || !is_right(task, *plan)) {
     plan = tune(task, /*by_time=*/lock.has_value());
-    checked_plans().insert(*plan);
+    if (!plan) return std::nullopt;
+    checked_plans().insert(task, *plan);
     if (lock) replace_file(file, {plan->to_json()});
   }
-  chosen = fingerprint(*plan);
-  return *plan;
+  choices[key] = fingerprint(*plan);
+  return plan;
 }
 
-std::optional<CudnnPlan> ConvolutionPlans::candidate_with(const ConvolutionTask& task,
-                                                          const std::string& wanted) const {
+std::optional<CudnnPlan> ConvolutionPlans::candidate_with(const CudnnTask& task, const std::string& wanted) const {
   std::optional<CudnnPlan> found;
   cudnn_.for_each_candidate(task, [&](const CudnnPlan& plan) {
     if (fingerprint(plan) == wanted) found = plan;
@@ -203,25 +287,25 @@ std::optional<CudnnPlan> ConvolutionPlans::candidate_with(const ConvolutionTask&
   return found;
 }
 
-bool ConvolutionPlans::is_right(const ConvolutionTask& task, const CudnnPlan& plan) {
-  if (checked_plans().contains(plan)) return true;
-  Trial trial(cuda_, cudnn_, task);
+bool ConvolutionPlans::is_right(const CudnnTask& task, const CudnnPlan& plan) {
+  if (checked_plans().contains(task, plan)) return true;
+  Trial trial(cuda_, task);
   trial.make_room_for(plan);  // a lack of memory is no fault of the plan, and must not replace it
   try {
     if (!trial.is_right(plan)) return false;
   } catch (const Error&) {
     return false;
   }
-  checked_plans().insert(plan);
+  checked_plans().insert(task, plan);
   return true;
 }
 
-CudnnPlan ConvolutionPlans::tune(const ConvolutionTask& task, bool by_time) {
+std::optional<CudnnPlan> ConvolutionPlans::tune(const CudnnTask& task, bool by_time) {
   const auto deadline = std::chrono::steady_clock::now() + tuning_budget;
-  Trial trial(cuda_, cudnn_, task);
+  Trial trial(cuda_, task);
   std::optional<CudnnPlan> best;
   float best_time = INFINITY;
-  std::string refusal = "each gave a wrong result";
+  refusal_ = "none is both deterministic and right";
   const auto attempt = [&](const CudnnPlan& plan) {
     try {
       trial.make_room_for(plan);
@@ -229,7 +313,7 @@ CudnnPlan ConvolutionPlans::tune(const ConvolutionTask& task, bool by_time) {
       const float time = by_time ? trial.milliseconds(plan) : 0;
       if (time < best_time) best = plan, best_time = time;
     } catch (const Error& error) {
-      refusal = error.what();  // one engine that refuses to run must not cost us the others
+      refusal_ = error.what();  // one engine that refuses to run must not cost us the others
     }
   };
 
@@ -243,16 +327,13 @@ CudnnPlan ConvolutionPlans::tune(const ConvolutionTask& task, bool by_time) {
   for (const CudnnPlan& plan : last_resorts) {
     if (!best) attempt(plan);
   }
-  if (!best) fail(ErrorKind::device, "no cuDNN engine ran the convolution {}: {}", name_of(task), refusal);
-  return *best;
+  return best;
 }
 
-size_t prepare(Cuda& cuda, const Convolution& convolution) {
-  return cuda.convolutions().plan_for(convolution.task).workspace_bytes;
-}
+size_t prepare(Cuda& cuda, const Convolution& convolution) { return planned(cuda, convolution).workspace_bytes(); }
 
 void run(Cuda& cuda, const Convolution& convolution) {
-  cuda.cudnn().execute(cuda.convolutions().plan_for(convolution.task), convolution.operands(), cuda.workspace);
+  planned(cuda, convolution).run(cuda, {convolution.operands()}, cuda.workspace);
 }
 
 }  // namespace holdfast::kernels

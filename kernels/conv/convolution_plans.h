@@ -13,12 +13,24 @@
 
 namespace holdfast::kernels {
 
+struct PlannedConvolution {
+  CudnnTask task;
+  CudnnPlan plan;
+
+  size_t workspace_bytes() const;
+  void run(Cuda& cuda, const CudnnOperands& operands, std::byte* workspace) const;
+};
+
 class ConvolutionPlans {
  public:
   explicit ConvolutionPlans(Cuda& cuda);
 
-  // The first call for a task may allocate, launch and wait.
-  const CudnnPlan& plan_for(const ConvolutionTask& task);
+  // In the arithmetic that this card has for its dtype.
+  CudnnTask task_for(const ConvolutionTask& convolution, const Epilogue& epilogue = {}) const;
+  // The first call for a task may allocate, launch and wait. If no engine gives the right answer, find() gives null,
+  // and at() throws.
+  const PlannedConvolution* find(const CudnnTask& task);
+  const PlannedConvolution& at(const CudnnTask& task);
 
   // From now on, as with no cache.
   void stop_tuning() { cache_.clear(); }
@@ -28,18 +40,20 @@ class ConvolutionPlans {
   std::map<std::string, std::string> choices;
   // For one task. Once it is spent, only the dozen candidates that cuDNN ranks first are still tried.
   std::chrono::milliseconds tuning_budget{250};
+  bool uses_tf32 = false;
 
  private:
-  CudnnPlan choose(const ConvolutionTask& task);
-  std::optional<CudnnPlan> candidate_with(const ConvolutionTask& task, const std::string& wanted) const;
-  bool is_right(const ConvolutionTask& task, const CudnnPlan& plan);
-  CudnnPlan tune(const ConvolutionTask& task, bool by_time);
+  std::optional<CudnnPlan> choose(const CudnnTask& task);
+  std::optional<CudnnPlan> candidate_with(const CudnnTask& task, const std::string& wanted) const;
+  bool is_right(const CudnnTask& task, const CudnnPlan& plan);
+  std::optional<CudnnPlan> tune(const CudnnTask& task, bool by_time);
 
   Cuda& cuda_;
   const Cudnn& cudnn_;  // the main stream's; its plans run on any
   std::string card_;
   std::filesystem::path cache_;  // empty if there is none
-  std::map<ConvolutionTask, CudnnPlan> plans_;
+  std::map<CudnnTask, std::optional<PlannedConvolution>> plans_;
+  std::string refusal_;  // why the last task that was tuned has no plan, if it has none
 };
 
 }  // namespace holdfast::kernels

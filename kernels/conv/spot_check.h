@@ -2,20 +2,21 @@
 #pragma once
 
 #include "kernels/base/philox.h"
-#include "kernels/conv/convolution.h"
+#include "kernels/conv/cudnn_task.h"
 
 namespace holdfast::kernels {
 
-// Uniform in [-1, 1).
+// Uniform in [-bound, bound).
 struct FillRandom {
   int64_t count;
   uint64_t key;
+  float bound;
   DType dtype;
   void* values;
 
   HF_HD int64_t items() const { return count; }
   HF_HD void operator()(int64_t i) const {
-    store_float(values, dtype, i, 2 * unit_float(philox(key, {{static_cast<uint32_t>(i)}}).word[0]) - 1);
+    store_float(values, dtype, i, bound * (2 * unit_float(philox(key, {{static_cast<uint32_t>(i)}}).word[0]) - 1));
   }
 };
 
@@ -23,20 +24,18 @@ struct FillRandom {
 // it works those elements out from the inputs instead.
 struct SpotCheck {
   Convolution convolution;
+  const void *addend, *bias;  // of the result's shape, and one for each channel; either may be null
+  bool rectifies;
   int samples;
   bool from_definition;
   float* values;
 
   HF_HD int64_t items() const { return samples; }
-  HF_HD int64_t item_size() const {
-    const ConvolutionShape& shape = convolution.task.shape;
-    if (convolution.task.pass == ConvolutionPass::weight_gradient) return shape.out_pixels();
-    const bool forward = convolution.task.pass == ConvolutionPass::forward;
-    return shape.kernel * shape.kernel * (forward ? shape.in_channels : shape.out_channels);
-  }
+  HF_HD int64_t item_size() const { return terms_per_sum(convolution.task); }
 
   template <class ThreadGroup>
   HF_HD void operator()(ThreadGroup group, int64_t sample) const {
+    const ConvolutionShape& shape = convolution.task.shape;
     const int64_t size = convolution.task.result_size();
     const int64_t index =
         sample < 2 ? sample * (size - 1) : philox(0, {{static_cast<uint32_t>(sample)}}).word[0] % size;
@@ -44,8 +43,11 @@ struct SpotCheck {
     if (from_definition) {
       for (int64_t i = group.lane; i < item_size(); i += group.size) value += term(index, i);
       value = group.sum(value);
+      if (addend != nullptr) value += load_float(addend, shape.dtype, index);
+      if (bias != nullptr) value += load_float(bias, shape.dtype, index % shape.out_channels);
+      if (rectifies && value < 0) value = 0;
     } else {
-      value = load_float(convolution.result, convolution.task.shape.dtype, index);
+      value = load_float(convolution.result, shape.dtype, index);
     }
     if (group.lane == 0) values[sample] = value;
   }

@@ -87,15 +87,20 @@ class LaneGroup {
   int columns_, width_, lane_;
 };
 
+template <int kThreads>
+__device__ void add_loss_parts(const float* parts, int count, float scale, float* loss) {
+  float sum = 0;
+  for (int i = threadIdx.x; i < count; i += kThreads) sum += parts[i];
+  sum = Block<kThreads>().sum(sum);
+  if (threadIdx.x == 0) *loss = scale * sum;
+}
+
 constexpr int kSumThreads = 256;
 
 // The last launch of a loss that takes several blocks.
 template <int kThreads = kSumThreads>
 __global__ void sum_loss_parts(const float* parts, int count, float scale, float* loss) {
-  float sum = 0;
-  for (int i = threadIdx.x; i < count; i += kThreads) sum += parts[i];
-  sum = Block<kThreads>().sum(sum);
-  if (threadIdx.x == 0) *loss = scale * sum;
+  add_loss_parts<kThreads>(parts, count, scale, loss);
 }
 
 }  // namespace holdfast::kernels

@@ -1,6 +1,5 @@
-// A group per row. At training size the whole loss is one block, and so one launch.
-#include "kernels/loss/lane_group.cuh"
-#include "kernels/loss/rows.h"
+// At training size the whole loss is one block, and so one launch.
+#include "kernels/loss/rows.cuh"
 
 namespace holdfast::kernels {
 namespace {
@@ -9,12 +8,7 @@ constexpr int kThreads = RowLossGrid::kThreads;
 
 template <class Kernel>
 __global__ void __launch_bounds__(kThreads) row_loss(Kernel kernel, int width, float* parts) {
-  const int row = blockIdx.x * (kThreads / width) + threadIdx.x / width;
-  const bool exists = row < kernel.rows;  // a group with no row still takes part in its warp's shuffles
-  const LaneGroup group(exists ? kernel.columns : 0, width);
-  const float loss = kernel.of_row(group, exists ? row : 0);
-  const float sum = Block<kThreads>().sum(exists && group.leads() ? loss : 0);
-  if (threadIdx.x == 0) parts[blockIdx.x] = sum / kernel.rows;
+  row_loss_of_block(kernel, width, blockIdx.x, parts);
 }
 
 }  // namespace

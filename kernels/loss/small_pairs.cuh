@@ -16,10 +16,10 @@ __device__ inline Neighbours<float> merge_lanes(Neighbours<float> met, int width
   return met;
 }
 
-template <OverPairs Kernel>
+template <OverPairs Kernel, int kBlockThreads = 1024>
 class SmallPairs {
  public:
-  static constexpr int kHeads = Kernel::kHeads, kThreads = 1024;
+  static constexpr int kHeads = Kernel::kHeads, kThreads = kBlockThreads;
 
   SmallPairs(WorkspaceAllocator& allocator, const Kernel& kernel)
       : rows_(allocator, kernel, kernel.rows, round_up(kernel.columns, kPack)),

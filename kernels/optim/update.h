@@ -62,7 +62,8 @@ struct ParameterGroups {
 };
 
 // v = momentum v + g + weight_decay p;  p -= rate v.  Without momentum there is no v, and without weight decay there
-// are no groups. g may be bf16, and is widened here. `direction` may be null or g itself, and gets v.
+// are no groups. g may be bf16, and is widened here. `direction` may be null or g itself, and gets v. `bf16_copy` may
+// be null, and gets p.
 struct SgdUpdate {
   int64_t count;
   float momentum;
@@ -71,6 +72,7 @@ struct SgdUpdate {
   const void* gradient;
   float *velocity, *parameters, *direction;
   ParameterGroups groups;
+  Bf16* bf16_copy;
 
   HF_HD int64_t items() const { return ceil_div(count, kPack); }
   HF_HD void operator()(int64_t item) const {
@@ -89,12 +91,14 @@ struct SgdUpdate {
     HF_LANES(lane) p[lane] -= step * v[lane];
     at.store(parameters, p);
     if (direction != nullptr) at.store(direction, v);
+    if (bf16_copy != nullptr) at.store(bf16_copy, p, DType::bf16);
   }
   bool operator==(const SgdUpdate&) const = default;
 };
 
 // m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2;  and with both corrected for their bias,
 // p -= rate (m / (sqrt(v) + epsilon) + weight_decay p).  `direction` may be null or g itself, and gets that bracket.
+// `bf16_copy` may be null, and gets p.
 struct AdamWUpdate {
   static constexpr double kBeta2 = 0.999;
   static constexpr float kEpsilon = 1e-8f;
@@ -106,6 +110,7 @@ struct AdamWUpdate {
   const void* gradient;
   float *mean, *mean_square, *parameters, *direction;
   ParameterGroups groups;
+  Bf16* bf16_copy;
 
   HF_HD int64_t items() const { return ceil_div(count, kPack); }
   HF_HD void operator()(int64_t item) const {
@@ -128,6 +133,7 @@ struct AdamWUpdate {
     at.store(mean_square, v);
     at.store(parameters, p);
     if (direction != nullptr) at.store(direction, d);
+    if (bf16_copy != nullptr) at.store(bf16_copy, p, DType::bf16);
   }
   bool operator==(const AdamWUpdate&) const = default;
 };

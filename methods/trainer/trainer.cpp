@@ -117,7 +117,7 @@ void Trainer::open_device() {
     fail(ErrorKind::device, "{}; with --device cpu the run goes on without it", error.what());
   }
   config_.runtime.device = runtime_->device().info().name;
-  config_.options.set("precision", name_of(runtime_->dtype()));
+  config_.options.set("precision", runtime_->precision());
 }
 
 void Trainer::make_learner(ModelConfig model_config) {

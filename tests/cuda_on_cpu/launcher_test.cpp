@@ -20,8 +20,9 @@ using cuda_on_cpu::machine;
 using cuda_on_cpu::run_grid;
 
 // The engine that a fresh context runs a small convolution with.
-int engine_chosen(DType dtype, Device::Choices* choices = nullptr, std::chrono::hours budget = {}) {
+int engine_chosen(DType dtype, Device::Choices* choices = nullptr, std::chrono::hours budget = {}, bool tf32 = false) {
   kernels::Cuda cuda(0);
+  cuda.convolutions().uses_tf32 = tf32;
   cuda.convolutions().tuning_budget = budget;
   if (choices != nullptr) cuda.convolutions().choices = *choices;
   const auto memory = cuda.allocate(64 << 10, {});
@@ -83,6 +84,28 @@ TEST_CASE("a cluster's blocks see each other's work only after its barrier, whic
   CHECK(run_grid({1, 2}, 32, divergent, {1, 2}) == "not every thread reached the cluster's barrier");
 }
 
+TEST_CASE("blocks take turns, so one that does not wait for an earlier one is caught, and so is a deadlock") {
+  for (const bool waits : {false, true}) {
+    unsigned drawn = 0, finished = 0, out_of_turn = 0;
+    const auto kernel = [&] {
+      if (threadIdx.x != 0) return;
+      const unsigned number = atomicAdd(&drawn, 1);
+      while (waits && finished < number) __nanosleep(1);
+      out_of_turn += finished++ != number ? 1 : 0;
+    };
+    CHECK(run_grid(40, 32, kernel).empty());
+    CHECK(finished == 40);
+    CHECK((out_of_turn == 0) == waits);
+  }
+  unsigned arrived = 0;
+  const auto barrier_across_the_grid = [&] {
+    if (threadIdx.x != 0) return;
+    atomicAdd(&arrived, 1);
+    while (arrived < gridDim.x) __nanosleep(1);
+  };
+  CHECK(run_grid(9, 32, barrier_across_the_grid) == "the blocks wait for something that never comes");
+}
+
 TEST_CASE("the autotuner takes the fastest engine that is right and deterministic, and remembers it") {
   const ScratchFolder cache;
   setenv("HOLDFAST_CACHE", cache.path().c_str(), 1);
@@ -98,6 +121,19 @@ TEST_CASE("the autotuner takes the fastest engine that is right and deterministi
   }
   CHECK(engine_chosen(DType::f32) == cuda_on_cpu::quick);
   CHECK(machine().convolution_plans_ranked > ranked);
+}
+
+TEST_CASE("fp32 takes a Winograd engine only if it is exact enough, and tensor cores only as TF32") {
+  machine().winograd_engine = cuda_on_cpu::quick;
+  for (const auto& [inexact, chosen] :
+       {std::pair<int, int>(cuda_on_cpu::quick, cuda_on_cpu::slow), {-1, cuda_on_cpu::quick}}) {
+    const ScratchFolder cache;
+    setenv("HOLDFAST_CACHE", cache.path().c_str(), 1);
+    machine().inexact_engine = inexact;
+    CHECK(engine_chosen(DType::f32, nullptr, {}, /*tf32=*/true) == cuda_on_cpu::tensor_core);
+    CHECK(engine_chosen(DType::f32) == chosen);
+  }
+  machine().winograd_engine = -1;
 }
 
 TEST_CASE("with nowhere to keep a timing, the first right engine is taken, so that runs still repeat") {

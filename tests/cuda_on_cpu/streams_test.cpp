@@ -59,10 +59,11 @@ TEST_CASE("many orders of the streams give the bits of one stream, as a graph an
 
 TEST_CASE("without any one of its waits, some order gives other bits") {
   const auto device = open_cuda(0);
-  const std::vector<float> serial = train_two_layers(*device, {.side_streams = false}, 0);
+  const ExecutorSettings op_by_op{.graphs = false, .fused_heads = false};  // the two losses then run side by side
+  const std::vector<float> serial = train_two_layers(*device, {.side_streams = false, .fused_heads = false}, 0);
   int waits = 0;
   machine().ignores_wait = [&] { return ++waits, false; };
-  train_two_layers(*device, {.graphs = false}, 0);
+  train_two_layers(*device, op_by_op, 0);
   const int waits_per_step = waits / 3;
   CHECK(waits_per_step >= 5);
 
@@ -70,8 +71,7 @@ TEST_CASE("without any one of its waits, some order gives other bits") {
     INFO(removed);
     machine().ignores_wait = [&] { return waits++ % waits_per_step == removed; };
     bool differs = false;
-    for (int order = 0; order < 64 && !differs; ++order)
-      differs = train_two_layers(*device, {.graphs = false}, order) != serial;
+    for (int order = 0; order < 64 && !differs; ++order) differs = train_two_layers(*device, op_by_op, order) != serial;
     CHECK(differs);
   }
   machine().ignores_wait = nullptr;
@@ -86,15 +86,15 @@ TEST_CASE("a capture that leaves a stream unjoined is refused, and the device go
   CHECK(train_two_layers(*device, {}, 0) == train_two_layers(*device, {.side_streams = false}, 0));
 }
 
-TEST_CASE("whole runs give the same bits with side streams as without") {
+TEST_CASE("whole runs give the same bits with side streams and the optimiser's bf16 copy as without") {
   const Dataset data = numbered_images({6, 6}, 9);
   const Settings settings{
       {"method", "darepp"}, {"variant", "published"}, {"epochs", "1"},      {"batch-size", "3"},
       {"width", "4"},       {"momentum", "0.9"},      {"buffer-size", "5"}, {"replay-batch-size", "2"},
       {"ema-rate", "1"},    {"sampling", "reservoir"}};
   for (const DType dtype : {DType::f32, DType::bf16}) {
-    const auto outcome = [&](const char* side_stream) {
-      Training training(data, with(settings, {{"side-stream", side_stream}}), dtype, open_cuda(0));
+    const auto outcome = [&](const char* form) {
+      Training training(data, with(settings, {{"side-stream", form}, {"fused-cast", form}}), dtype, open_cuda(0));
       return std::pair(training.learn_all().losses, training.logits(data.domains[0].test));
     };
     CHECK((outcome("on") == outcome("off")));
@@ -102,7 +102,7 @@ TEST_CASE("whole runs give the same bits with side streams as without") {
 }
 
 TEST_CASE("a plan counts the launches that really happen") {
-  for (const char* stage : {"refinement", "evaluation"}) {
+  for (const char* stage : {"refinement", "evaluation", "prediction"}) {
     INFO(stage);
     const Settings settings{{"variant", "published"},   {"width", "4"},       {"image-size", "9"}, {"batch-size", "3"},
                             {"replay-batch-size", "2"}, {"buffer-size", "2"}, {"stage", stage},    {"steps", "1"}};
@@ -113,8 +113,8 @@ TEST_CASE("a plan counts the launches that really happen") {
 
 TEST_CASE("losses count their launches in each of their forms") {
   const auto device = open_cuda(0);
-  Executor executor(*device);
-  for (const int64_t rows : {4, 130}) {
+  for (const auto& [rows, fused] : {std::pair<int64_t, bool>(4, false), {130, false}, {130, true}}) {
+    Executor executor(*device, {.fused_heads = fused});
     for (int sighting = 0; sighting < 2; ++sighting) {
       Step& step = executor.begin();
       const Tensor z = step.input<float>(rows * 20, [](int64_t i) { return std::sin(i * i); }).reshape({rows, 20});

@@ -73,7 +73,7 @@ TEST_CASE("a constant that changes at every step is an error that names its op")
 
 TEST_CASE("dead ops take no memory, and temporaries reuse that of the finished") {
   const auto device = open_test_device();
-  Executor executor(*device);
+  Executor executor(*device, {.fused_heads = false});  // ops that share a launch all finish together
   Step& step = executor.begin();
   exp(full(step, {1 << 28}, 1));
   Tensor x = full(step, {1 << 15}, 0);

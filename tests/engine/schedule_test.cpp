@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <bitset>
 
+#include "engine/core/fusion.h"
 #include "kernels/base/random.h"
+#include "kernels/fusion/fused_ops.h"
 
 namespace holdfast {
 namespace {
@@ -84,6 +86,34 @@ TEST_CASE("ops on different bytes of one buffer run side by side, unless side st
     const Schedule::Entry& entry = serial.entries[op + 1];
     CHECK((entry.op == op && entry.stream == kMainStream && entry.period == Range{op + 1, op + 2}));
   }
+}
+
+TEST_CASE("fusing keeps every op behind those that it needs, and every group within one launch") {
+  Random random(0, "fusion");
+  size_t largest = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    std::vector<Footprint> ops = random_ops(random);
+    for (Footprint& op : ops) op.fused_bytes = random.coin(trial % 3 * 0.45 + 0.1) ? 8 + random.below(trial + 1) : 0;
+    const Dependencies dependencies = find_dependencies(ops);
+    std::bitset<kMostEntries> done;
+    for (const OpGroup& group : fuse_small_ops(ops)) {
+      size_t bytes = 0;
+      for (size_t i = 0; i < group.members.size(); ++i) {
+        const auto [op, waits_for] = group.members[i];
+        REQUIRE((waits_for >> i) == 0);
+        std::bitset<kMostEntries> awaited = done;
+        for (size_t other = 0; other < i; ++other) awaited[group.members[other].op] = (waits_for >> other & 1) != 0;
+        for (const int needed : dependencies[op]) REQUIRE(awaited[needed]);
+        REQUIRE((ops[op].fused_bytes > 0 || !group.is_fused()));
+        bytes += ops[op].fused_bytes;
+      }
+      REQUIRE(bytes <= kernels::kMaxFusedBytes);
+      largest = std::max(largest, group.members.size());
+      for (const OpGroup::Member& member : group.members) done.flip(member.op);
+    }
+    REQUIRE(done.count() == ops.size());
+  }
+  CHECK(largest == kernels::kMaxFusedOps);
 }
 
 }  // namespace holdfast

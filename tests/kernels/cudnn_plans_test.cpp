@@ -37,16 +37,25 @@ struct Workload {
 constexpr Workload kWorkloads[] = {{96, 32, 64, false},  {96, 64, 64, false}, {328, 32, 64, true},
                                    {264, 224, 64, true}, {24, 16, 8, false},  {1, 37, 24, true}};
 
-std::set<ConvolutionTask> tasks_of(const Workload& workload, DType dtype) {
-  std::set<ConvolutionTask> tasks;
+// Of training and of prediction. Only bf16 and TF32 fuse the latter.
+std::set<CudnnTask> tasks_of(const Workload& workload, Arithmetic arithmetic) {
+  const bool is_narrow = arithmetic == Arithmetic::bf16 || arithmetic == Arithmetic::fp16;
+  std::set<CudnnTask> tasks;
   const auto add = [&](int side, int in, int out, int kernel, int stride) {
-    for (const auto pass :
-         {ConvolutionPass::forward, ConvolutionPass::data_gradient, ConvolutionPass::weight_gradient}) {
-      tasks.insert({{workload.batch, side, side, in, out, kernel, stride, dtype}, pass});
-    }
+    const ConvolutionShape shape{
+        workload.batch, side, side, in, out, kernel, stride, is_narrow ? DType::bf16 : DType::f32};
+    const auto insert = [&](ConvolutionPass pass, Epilogue epilogue) {
+      tasks.insert({{shape, pass}, arithmetic, epilogue});
+    };
+    for (const auto pass : {ConvolutionPass::forward, ConvolutionPass::data_gradient, ConvolutionPass::weight_gradient})
+      insert(pass, {});
+    if (kernel > 1) insert(ConvolutionPass::data_gradient, {.accumulates = true});
+    if (arithmetic == Arithmetic::fp32 || arithmetic == Arithmetic::fp16) return;
+    insert(ConvolutionPass::forward, {.adds_bias = true, .rectifies = kernel > 1});
+    if (in == out) insert(ConvolutionPass::forward, {.adds_skip = true, .adds_bias = true, .rectifies = true});
   };
   add(workload.side, kPack, workload.width, workload.imagenet_stem ? 7 : 3, workload.imagenet_stem ? 2 : 1);
-  std::erase_if(tasks, [](const ConvolutionTask& task) { return task.pass == ConvolutionPass::data_gradient; });
+  std::erase_if(tasks, [](const CudnnTask& task) { return task.convolution.pass == ConvolutionPass::data_gradient; });
   int side = workload.imagenet_stem ? ceil_div(workload.side, 4) : workload.side;
   for (int channels = workload.width; channels <= 8 * workload.width; channels *= 2, side = ceil_div(side, 2)) {
     add(side, channels, channels, 3, 1);
@@ -56,7 +65,7 @@ std::set<ConvolutionTask> tasks_of(const Workload& workload, DType dtype) {
   return tasks;
 }
 
-std::vector<CudnnPlan> first_candidates(const Cudnn& cudnn, const ConvolutionTask& task, size_t most) {
+std::vector<CudnnPlan> first_candidates(const Cudnn& cudnn, const CudnnTask& task, size_t most) {
   std::vector<CudnnPlan> plans;
   cudnn.for_each_candidate(task, [&](const CudnnPlan& plan) { return plans.push_back(plan), plans.size() < most; });
   return plans;
@@ -64,11 +73,14 @@ std::vector<CudnnPlan> first_candidates(const Cudnn& cudnn, const ConvolutionTas
 
 void check_plans(const Card& card, const Workload& workload, size_t candidates) {
   const Cudnn cudnn(describe(card));
-  for (const DType dtype : {DType::f32, DType::bf16}) {
-    if (dtype == DType::bf16 && card.version < 800) continue;
-    for (const ConvolutionTask& task : tasks_of(workload, dtype)) {
+  std::vector arithmetics{Arithmetic::fp32, card.version < 800 ? Arithmetic::fp16 : Arithmetic::bf16};
+  if (card.version >= 800 && &workload == kWorkloads) arithmetics.push_back(Arithmetic::tf32);
+  for (const Arithmetic arithmetic : arithmetics) {
+    for (const CudnnTask& task : tasks_of(workload, arithmetic)) {
       INFO("sm_", card.version / 10, " ", name_of(task));
-      for (const CudnnPlan& plan : first_candidates(cudnn, task, candidates)) {
+      const std::vector<CudnnPlan> plans = first_candidates(cudnn, task, candidates);
+      CHECK(!plans.empty());
+      for (const CudnnPlan& plan : plans) {
         const std::optional<CudnnPlan> reloaded = cudnn.from_json(plan.to_json());
         REQUIRE(reloaded.has_value());
         CHECK(reloaded->workspace_bytes == plan.workspace_bytes);
@@ -92,7 +104,7 @@ TEST_SUITE("described") {
   }
 
   TEST_CASE("there are more than a dozen candidates, and their engines and knobs tell them apart") {
-    const ConvolutionTask task{{96, 16, 16, 128, 128, 3, 1, DType::bf16}, ConvolutionPass::forward};
+    const CudnnTask task{{{96, 16, 16, 128, 128, 3, 1, DType::bf16}, ConvolutionPass::forward}, Arithmetic::bf16};
     const std::vector<CudnnPlan> plans = first_candidates(Cudnn(describe(kH100)), task, SIZE_MAX);
     std::set<std::string> engines;
     for (const CudnnPlan& plan : plans) engines.insert(plan.engine());
@@ -102,7 +114,8 @@ TEST_SUITE("described") {
 
   TEST_CASE("a damaged cache entry is refused") {
     const Cudnn cudnn(describe(kH100));
-    const std::string json = first_candidates(cudnn, *tasks_of(kWorkloads[0], DType::bf16).begin(), 1)[0].to_json();
+    const std::string json =
+        first_candidates(cudnn, *tasks_of(kWorkloads[0], Arithmetic::bf16).begin(), 1)[0].to_json();
     CHECK_FALSE(cudnn.from_json(json.substr(0, json.size() / 2) + '\0').has_value());
   }
 }
@@ -112,8 +125,8 @@ TEST_SUITE("gpu") {
     Cuda cuda(0);
     MESSAGE(cuda.cudnn().card_json());
     for (const Workload& workload : {kWorkloads[0], kWorkloads[2]}) {
-      for (const ConvolutionTask& task : tasks_of(workload, cuda.has_bf16() ? DType::bf16 : DType::f32)) {
-        CHECK_NOTHROW(cuda.convolutions().plan_for(task));
+      for (const CudnnTask& task : tasks_of(workload, cuda.has_bf16_and_tf32() ? Arithmetic::bf16 : Arithmetic::fp16)) {
+        CHECK_NOTHROW(cuda.convolutions().at(task));
       }
     }
   }

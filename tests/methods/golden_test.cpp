@@ -3,6 +3,9 @@
 #include "bench/reference/run.h"
 #include "data/loader/shape_filter.h"
 #include "tests/methods/harness.h"
+#ifdef HOLDFAST_CUDA_ON_CPU
+#include "tests/cuda_on_cpu/launcher.h"
+#endif
 
 namespace holdfast::testing {
 namespace {
@@ -12,7 +15,15 @@ reference::Run golden_run(const std::string& name) { return {tests_folder() / "g
 void check_run(const std::string& name, const Settings& more = {}, DType dtype = DType::f32) {
   reference::Run run = golden_run(name);
   run.settings.insert(more.begin(), more.end());
+#ifdef HOLDFAST_CUDA_ON_CPU
+  // The launcher shuffles blocks, warps and lanes at every launch. That it shuffled this run's streams too is counted.
+  cuda_on_cpu::machine().stream_order.seed(hash_text(name));
+  cuda_on_cpu::machine().overtakes = 0;
   check_all(run.compare(open_test_device(), dtype));
+  if (open_test_device()->info().is_gpu) CHECK(cuda_on_cpu::machine().overtakes > 0);
+#else
+  check_all(run.compare(open_test_device(), dtype));
+#endif
 }
 
 const Settings kIsolated{{"isolate-temporaries", "on"}};
@@ -28,8 +39,9 @@ TEST_CASE("reference run: darepp-published") { check_run("darepp-published"); }
 TEST_CASE("reference run: clue-paper") { check_run("clue-paper"); }
 TEST_CASE("reference run: clue-published") { check_run("clue-published", kIsolated); }
 
-TEST_CASE("reference runs with BatchNorm as two kernels") {
-  for (const char* name : {"dare-published", "clue-published"}) check_run(name, {{"single-kernel-norm", "off"}});
+TEST_CASE("reference runs with nothing fused") {
+  for (const char* name : {"dare-published", "clue-published"})
+    check_run(name, {{"single-kernel-norm", "off"}, {"fused-heads", "off"}, {"fused-skip", "off"}});
 }
 
 TEST_CASE("reference runs: the baselines") {

@@ -12,9 +12,10 @@ namespace holdfast::testing {
 // Throws if this machine does not have it; main() then reports the whole suite as skipped.
 std::unique_ptr<Device> open_test_device();
 
-// Every temporary is an allocation of its own, filled with NaN, so that overruns and unwritten outputs show.
+// Every temporary is an allocation of its own, filled with NaN, so that overruns and unwritten outputs show. Each op
+// runs as its own kernel.
 inline Runtime isolating_runtime(DType dtype = DType::f32) {
-  return {open_test_device(), dtype, {.isolate_temporaries = true}};
+  return {open_test_device(), dtype, {.isolate_temporaries = true, .fused_heads = false}};
 }
 
 }  // namespace holdfast::testing

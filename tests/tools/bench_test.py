@@ -92,15 +92,32 @@ class KernelBenchmarks(ProgramTest):
 
 
 class StepPlans(ProgramTest):
-    def plan(self, *words):
-        return json.loads(self.succeed("bench", "step", "--variant", "published", "--plan", "--json", *words).stdout)
+    def plan(self, *words, variant="published"):
+        return json.loads(self.succeed("bench", "step", "--variant", variant, "--plan", "--json", *words).stdout)
 
-    def test_the_dare_step_at_32x32_keeps_its_counts(self):
-        plan = self.plan()
-        self.assertLessEqual(plan["launches"], 127)
-        self.assertLessEqual(plan["longest_chain"], 85)
-        self.assertTrue(1e9 < plan["bytes"] < 1.7e9, plan)
-        self.assertEqual(plan["launches"], max(stage["launches"] for stage in plan["stages"]))
+    def test_every_stage_of_dare_at_32x32_keeps_its_counts_in_every_variant(self):
+        for variant in ("tuned", "paper", "published"):
+            for classes in (20, 100):
+                plan = self.plan("--classes", classes, variant=variant)
+                self.assertEqual(len(plan["stages"]), 4)
+                for stage in plan["stages"]:
+                    self.assertLessEqual(stage["launches"], 115, (variant, stage))
+                    self.assertLessEqual(stage["longest_chain"], 95, (variant, stage))
+                self.assertTrue(1e9 < plan["bytes"] < 1.7e9, plan)
+                self.assertEqual(plan["launches"], max(stage["launches"] for stage in plan["stages"]))
+
+    def test_the_heads_and_losses_add_one_launch_to_the_layers(self):
+        layers = 20 + 19 + 20 + 2 * 17  # the convolutions' three passes, and BatchNorm's two
+        draws, updates = 3, 3
+        self.assertEqual(self.plan("--stage", "refinement")["launches"], layers + draws + updates + 1)
+
+    def test_each_fusion_has_a_switch(self):
+        def saved(switch, stage):
+            return self.plan("--stage", stage, switch, "off")["launches"] - self.plan("--stage", stage)["launches"]
+
+        self.assertGreater(saved("--fused-heads", "refinement"), 20)
+        self.assertEqual(saved("--fused-cast", "refinement"), 1)
+        self.assertEqual(saved("--fused-prediction", "prediction"), 20)
 
     def test_the_single_kernel_saves_a_launch_at_each_batch_norm_in_each_direction(self):
         self.assertEqual(self.plan("--single-kernel-norm", "off")["launches"] - self.plan()["launches"], 2 * 17)

@@ -21,6 +21,8 @@ constexpr int kStepSeconds = 600;  // a card tunes its convolutions first
 const std::map<std::string, double> kSizes{{"rows", 37},     {"dim", 19},     {"batch", 11}, {"size", 7},
                                            {"channels", 16}, {"filters", 32}, {"count", 99}};
 
+constexpr const char* kPredictionSwitch = "fused-prediction";  // no training step sees it
+
 struct PapersStep {
   std::string name;
   Settings settings;
@@ -60,7 +62,7 @@ struct Subject {
 };
 
 Findings check_op_cases(const Subject& subject, const std::vector<checks::OpCase>& cases, DType dtype) {
-  Runtime runtime(subject.open(), dtype, {.isolate_temporaries = true});
+  Runtime runtime(subject.open(), dtype, {.isolate_temporaries = true, .fused_heads = false});
   Findings findings;
   for (const checks::OpCase& op : cases) {
     checks::numbers() = Random(0, op.name);
@@ -133,9 +135,16 @@ void add_steps(std::vector<Item>& items, const Subject& subject, const DeviceInf
     add_step(items, step.name, settings);
     if (!device.is_gpu) continue;  // the switches change nothing there
     for (const auto& [name, usual] : checks::switches_of(subject.options)) {
+      if (name == kPredictionSwitch) continue;
       Settings flipped = settings;
       flipped[name] = usual == "on" ? "off" : "on";
       add_step(items, fmt::format("{} {}={}", step.name, name, flipped[name]), flipped);
+    }
+    for (const char* value : {"on", "off"}) {
+      Settings predicting = settings;
+      predicting["stage"] = "prediction";
+      predicting[kPredictionSwitch] = value;
+      add_step(items, fmt::format("{} prediction {}={}", step.name, kPredictionSwitch, value), predicting);
     }
   }
 }

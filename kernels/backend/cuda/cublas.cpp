@@ -56,16 +56,24 @@ Cublas::Cublas(cudaStream_t stream) {
 // Hopper on, and otherwise for 4.
 size_t Cublas::workspace_bytes(const Dense& dense) { return dense.dtype == DType::bf16 ? 32 << 20 : 4 << 20; }
 
-// cuBLAS is column-major, where our c = a b reads c^T = b^T a^T.
 void Cublas::multiply(const Dense& dense, std::byte* workspace) const {
-  const auto operation = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const auto type = [](DType dtype) { return dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F; };
+  multiply(dense, type(dense.dtype), type(dense.c_dtype), workspace);
+}
+
+void Cublas::multiply_fp16(const Dense& dense, std::byte* workspace) const {
+  multiply(dense, CUDA_R_16F, CUDA_R_16F, workspace);
+}
+
+// cuBLAS is column-major, where our c = a b reads c^T = b^T a^T.
+void Cublas::multiply(const Dense& dense, cudaDataType factors, cudaDataType result, std::byte* workspace) const {
+  const auto operation = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const float one = 1, zero = 0;
   check(api().cublasSetWorkspace_v2(handle_.get(), workspace, workspace_bytes(dense)), "taking its workspace");
   check(api().cublasGemmEx(handle_.get(), operation(dense.b_transposed), operation(dense.a_transposed), dense.n,
-                           dense.m, dense.k, &one, dense.b, type(dense.dtype), dense.b_transposed ? dense.k : dense.n,
-                           dense.a, type(dense.dtype), dense.a_transposed ? dense.m : dense.k, &zero, dense.c,
-                           type(dense.c_dtype), dense.n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                           dense.m, dense.k, &one, dense.b, factors, dense.b_transposed ? dense.k : dense.n, dense.a,
+                           factors, dense.a_transposed ? dense.m : dense.k, &zero, dense.c, result, dense.n,
+                           CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
         "multiplying");
 }
 

@@ -19,8 +19,12 @@ class Cublas {
   static size_t workspace_bytes(const Dense& dense);
   // Without the epilogue.
   void multiply(const Dense& dense, std::byte* workspace) const;
+  // The same, with a, b and c all in fp16, whatever dtypes it names.
+  void multiply_fp16(const Dense& dense, std::byte* workspace) const;
 
  private:
+  void multiply(const Dense& dense, cudaDataType factors, cudaDataType result, std::byte* workspace) const;
+
   Owned<cublasHandle_t> handle_;
 };
 

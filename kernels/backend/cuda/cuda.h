@@ -41,7 +41,7 @@ class Cuda {
   void use(Stream stream) { current_ = stream; }
   cudaStream_t stream() const { return queues_[current_].stream; }
   const cudaDeviceProp& properties() const { return properties_; }
-  bool has_bf16() const { return properties_.major >= 8; }
+  bool has_bf16_and_tf32() const { return properties_.major >= 8; }
   const Cublas& cublas() const { return *queues_[current_].cublas; }
   const Cudnn& cudnn() const { return *queues_[current_].cudnn; }
   ConvolutionPlans& convolutions() { return *convolutions_; }

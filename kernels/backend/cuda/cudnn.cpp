@@ -41,6 +41,9 @@ void check(cudnnStatus_t status, const char* doing) {
 
 // CUDNN_ATTR_EXECUTION_PLAN_HANDLE. The name is marked deprecated, but a handle is the well-trodden way on a real card.
 const auto kPlanHandle = static_cast<cudnnBackendAttributeName_t>(400);
+// CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, likewise. Unless it is set, a ReLU may hide that a run has diverged.
+const auto kNanPropagation = static_cast<cudnnBackendAttributeName_t>(2);
+constexpr int kPropagateNan = 1;
 
 using Shared = std::shared_ptr<Descriptor>;
 
@@ -71,10 +74,15 @@ class Descriptor {
   void set_integers(Name name, std::initializer_list<int64_t> values) const {
     set(name, CUDNN_TYPE_INT64, values.size(), values.begin());
   }
-  void set(Name name, const Shared& part) {
-    set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, part->raw);
-    keep(part);
+  void set(Name name, const std::vector<Shared>& parts) {
+    std::vector<cudnnBackendDescriptor_t> raws;
+    for (const Shared& part : parts) {
+      raws.push_back(part->raw);
+      keep(part);
+    }
+    set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, raws.size(), raws.data());
   }
+  void set(Name name, const Shared& part) { set(name, std::vector{part}); }
   void keep(const Shared& part) { parts_.push_back(part); }
 
   cudnnStatus_t try_finalize() const { return api().cudnnBackendFinalize(raw); }
@@ -106,15 +114,23 @@ class Descriptor {
 
 namespace {
 
-constexpr int64_t kIds[] = {'x', 'w', 'y'};
+enum TensorId : int64_t { kX = 'x', kW = 'w', kY = 'y', kSkip = 's', kBias = 'b', kFirstVirtual = 256 };
 
 Shared make(cudnnBackendDescriptorType_t type) { return std::make_shared<Descriptor>(type); }
 
-// Dimensions are always given as NCHW; the strides make it NHWC.
-Shared describe_tensor(int64_t id, DType dtype, int64_t n, int64_t h, int64_t w, int64_t c) {
+cudnnDataType_t stored_type(Arithmetic arithmetic) {
+  return arithmetic == Arithmetic::bf16   ? CUDNN_DATA_BFLOAT16
+         : arithmetic == Arithmetic::fp16 ? CUDNN_DATA_HALF
+                                          : CUDNN_DATA_FLOAT;
+}
+
+// Dimensions are always given as NCHW; the strides make it NHWC. A virtual tensor never reaches memory.
+Shared describe_tensor(int64_t id, Arithmetic arithmetic, int64_t n, int64_t h, int64_t w, int64_t c) {
   Shared tensor = make(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+  const bool is_virtual = id >= kFirstVirtual;
   tensor->set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-              dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT);
+              is_virtual ? CUDNN_DATA_FLOAT : stored_type(arithmetic));
+  tensor->set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual);
   tensor->set_integers(CUDNN_ATTR_TENSOR_DIMENSIONS, {n, c, h, w});
   tensor->set_integers(CUDNN_ATTR_TENSOR_STRIDES, {h * w * c, 1, w * c, c});
   tensor->set_integers(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id});
@@ -143,8 +159,8 @@ constexpr OperationNames kOperations[] = {
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA}};
 
-Shared describe_operation(const ConvolutionTask& task) {
-  const ConvolutionShape& shape = task.shape;
+Shared describe_convolution(const CudnnTask& task, const Shared& y) {
+  const ConvolutionShape& shape = task.convolution.shape;
   const Shared convolution = make(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
   convolution->set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
   convolution->set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION);
@@ -155,19 +171,58 @@ Shared describe_operation(const ConvolutionTask& task) {
   convolution->set_integers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {shape.stride, shape.stride});
   convolution->finalize();
 
-  const OperationNames& names = kOperations[static_cast<int>(task.pass)];
-  const DType dtype = shape.dtype;
+  const OperationNames& names = kOperations[static_cast<int>(task.convolution.pass)];
+  const Arithmetic arithmetic = task.arithmetic;
   Shared operation = make(names.type);
-  operation->set(names.x, describe_tensor(kIds[0], dtype, shape.batch, shape.height, shape.width, shape.in_channels));
+  operation->set(names.x, describe_tensor(kX, arithmetic, shape.batch, shape.height, shape.width, shape.in_channels));
   operation->set(names.w,
-                 describe_tensor(kIds[1], dtype, shape.out_channels, shape.kernel, shape.kernel, shape.in_channels));
-  operation->set(
-      names.y, describe_tensor(kIds[2], dtype, shape.batch, shape.out_height(), shape.out_width(), shape.out_channels));
+                 describe_tensor(kW, arithmetic, shape.out_channels, shape.kernel, shape.kernel, shape.in_channels));
+  operation->set(names.y, y);
   operation->set(names.convolution, convolution);
   operation->set(names.alpha, CUDNN_TYPE_FLOAT, 1.0f);
-  operation->set(names.beta, CUDNN_TYPE_FLOAT, 0.0f);
+  // In fp16 the result is a scaled copy, which is added on its way back.
+  operation->set(names.beta, CUDNN_TYPE_FLOAT, task.epilogue.accumulates && arithmetic != Arithmetic::fp16 ? 1.0f : 0);
   operation->finalize();
   return operation;
+}
+
+// y = x + addend; or, with none, relu(x).
+Shared describe_pointwise(const Shared& x, const Shared& addend, const Shared& y) {
+  const Shared function = make(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+  function->set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE,
+                addend ? CUDNN_POINTWISE_ADD : CUDNN_POINTWISE_RELU_FWD);
+  function->set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
+  if (!addend) function->set(kNanPropagation, CUDNN_TYPE_NAN_PROPOGATION, kPropagateNan);
+  function->finalize();
+
+  Shared operation = make(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+  operation->set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function);
+  operation->set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x);
+  if (addend) operation->set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, addend);
+  operation->set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, y);
+  operation->finalize();
+  return operation;
+}
+
+// Skip, bias and ReLU, in that order, are the pattern for which cuDNN has compiled engines.
+std::vector<Shared> describe_operations(const CudnnTask& task) {
+  const ConvolutionShape& shape = task.convolution.shape;
+  const auto like_y = [&](int64_t id) {
+    return describe_tensor(id, task.arithmetic, shape.batch, shape.out_height(), shape.out_width(), shape.out_channels);
+  };
+  std::vector<Shared> addends;
+  if (task.epilogue.adds_skip) addends.push_back(like_y(kSkip));
+  if (task.epilogue.adds_bias) addends.push_back(describe_tensor(kBias, task.arithmetic, 1, 1, 1, shape.out_channels));
+  if (task.epilogue.rectifies) addends.emplace_back();
+
+  std::vector<Shared> results;
+  results.reserve(addends.size() + 1);
+  for (int64_t i = 0; i < std::ssize(addends); ++i) results.push_back(like_y(kFirstVirtual + i));
+  results.push_back(like_y(kY));
+  std::vector<Shared> operations{describe_convolution(task, results[0])};
+  for (size_t i = 0; i < addends.size(); ++i)
+    operations.push_back(describe_pointwise(results[i], addends[i], results[i + 1]));
+  return operations;
 }
 
 // An attribute's descriptors, of which there are at most `most`. cuDNN fills ones that the caller has created.
@@ -207,7 +262,7 @@ std::string engine_and_knobs(const Shared& configuration) {
   return name;
 }
 
-bool is_acceptable(const Descriptor& engine, DType dtype) {
+bool is_acceptable(const Descriptor& engine, Arithmetic arithmetic) {
   std::array<cudnnBackendNumericalNote_t, 32> numerics{};
   std::array<cudnnBackendBehaviorNote_t, 32> behaviours{};
   const auto numerics_end = numerics.begin() + engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
@@ -221,9 +276,8 @@ bool is_acceptable(const Descriptor& engine, DType dtype) {
           CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)) {
     return false;
   }
-  // TENSOR_CORE is the only note that TF32 engines carry.
-  return dtype == DType::bf16 ||
-         !has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_WINOGRAD, CUDNN_NUMERICAL_NOTE_FFT);
+  // TENSOR_CORE is the only note that TF32 engines carry. Winograd and FFT engines are left to the spot check.
+  return arithmetic != Arithmetic::fp32 || !has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
 }
 
 std::optional<CudnnPlan> finish_plan(const Shared& plan) {
@@ -236,6 +290,20 @@ std::optional<CudnnPlan> finish_plan(const Shared& plan) {
 std::string cudnn_version() {
   const size_t version = api().cudnnGetVersion();
   return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+std::string name_of(const CudnnTask& task) {
+  const auto& [accumulates, adds_skip, adds_bias, rectifies] = task.epilogue;
+  std::string name = name_of(task.convolution);
+  for (const auto& [is_so, word] : {std::pair(task.arithmetic == Arithmetic::tf32, "-tf32"),
+                                    {task.arithmetic == Arithmetic::fp16, "-fp16"},
+                                    {accumulates, "-accumulate"},
+                                    {adds_skip, "-skip"},
+                                    {adds_bias, "-bias"},
+                                    {rectifies, "-relu"}}) {
+    if (is_so) name += word;
+  }
+  return name;
 }
 
 std::string CudnnPlan::to_json() const { return descriptor->get_text(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION); }
@@ -271,14 +339,13 @@ Shared Cudnn::start_plan() const {
   return plan;
 }
 
-void Cudnn::for_each_candidate(const ConvolutionTask& task, const std::function<bool(const CudnnPlan&)>& visit) const {
+void Cudnn::for_each_candidate(const CudnnTask& task, const std::function<bool(const CudnnPlan&)>& visit) const {
   const Shared graph = make(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  graph->set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operation(task));
+  graph->set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operations(task));
   if (handle_) graph->set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_.get());
   graph->finalize();
 
   std::set<std::string> seen;  // the second list repeats some of the first
-  bool found = false;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     const Shared heuristics = make(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     heuristics->set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
@@ -286,16 +353,14 @@ void Cudnn::for_each_candidate(const ConvolutionTask& task, const std::function<
     if (card_) heuristics->set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, card_);
     if (heuristics->try_finalize() != CUDNN_STATUS_SUCCESS) continue;
     for (const Shared& configuration : ranked_configurations(heuristics)) {
-      if (!is_acceptable(*engine_of(configuration), task.shape.dtype)) continue;
+      if (!is_acceptable(*engine_of(configuration), task.arithmetic)) continue;
       if (!seen.insert(engine_and_knobs(configuration)).second) continue;
       const Shared plan = start_plan();
       plan->set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
       const std::optional<CudnnPlan> finished = finish_plan(plan);
       if (finished && !visit(*finished)) return;
-      found = found || finished;
     }
   }
-  if (!found) fail(ErrorKind::device, "cuDNN has no deterministic engine for the convolution {}", name_of(task));
 }
 
 std::optional<CudnnPlan> Cudnn::from_json(const std::string& json) const {
@@ -305,11 +370,16 @@ std::optional<CudnnPlan> Cudnn::from_json(const std::string& json) const {
   return status == CUDNN_STATUS_SUCCESS ? finish_plan(plan) : std::nullopt;
 }
 
-void Cudnn::execute(const CudnnPlan& plan, const ConvolutionOperands& operands, std::byte* workspace) const {
-  void* const pointers[] = {operands.x, operands.w, operands.y};
+void Cudnn::execute(const CudnnPlan& plan, const CudnnOperands& operands, std::byte* workspace) const {
+  std::array<int64_t, 5> ids{kX, kW, kY};
+  std::array<const void*, 5> pointers{operands.x, operands.w, operands.y};
+  size_t count = 3;
+  for (const auto& [id, addend] : {std::pair(kSkip, operands.skip), {kBias, operands.bias}}) {
+    if (addend != nullptr) ids[count] = id, pointers[count++] = addend;
+  }
   const Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, 3, kIds);
-  pack.set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 3, pointers);
+  pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids.data());
+  pack.set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, pointers.data());
   pack.set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace);
   pack.finalize();
   check(api().cudnnBackendExecute(handle_.get(), plan.descriptor->raw, pack.raw), "running a convolution");

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "kernels/backend/cuda/cuda.h"
-#include "kernels/conv/convolution.h"
+#include "kernels/conv/cudnn_task.h"
 
 namespace holdfast::kernels {
 
@@ -35,12 +35,12 @@ class Cudnn {
   // For the card that cuDNN's device-property JSON describes. Its plans cannot be run.
   explicit Cudnn(const std::string& card_json);
 
-  // Offers plans in the order that cuDNN's heuristics rank them, at least one, until visit() returns false. All repeat
-  // bit for bit and accumulate in fp32; for fp32 data, none uses TF32, Winograd or an FFT.
-  void for_each_candidate(const ConvolutionTask& task, const std::function<bool(const CudnnPlan&)>& visit) const;
+  // Offers plans in the order that cuDNN's heuristics rank them, until visit() returns false. All repeat bit for bit,
+  // accumulate in fp32, and round their factors no more than the task allows.
+  void for_each_candidate(const CudnnTask& task, const std::function<bool(const CudnnPlan&)>& visit) const;
   // Nothing, if cuDNN no longer accepts what to_json() gave.
   std::optional<CudnnPlan> from_json(const std::string& json) const;
-  void execute(const CudnnPlan& plan, const ConvolutionOperands& operands, std::byte* workspace) const;
+  void execute(const CudnnPlan& plan, const CudnnOperands& operands, std::byte* workspace) const;
   // The current card, as the second constructor takes it.
   std::string card_json() const;
 
