@@ -81,8 +81,10 @@ class GifReader {
     std::array<Pixel, 256> colours{};
     for (int i = 0; i < std::ssize(colours); ++i) {
       const auto gray = static_cast<uint8_t>(i);
-      const GifColorType colour = map != nullptr && i < map->ColorCount ? map->Colors[i] : GifColorType{gray, gray, gray};
-      colours[i] = {colour.Red, colour.Green, colour.Blue, static_cast<uint8_t>(i == control_.TransparentColor ? 0 : 255)};
+      const GifColorType colour =
+          map != nullptr && i < map->ColorCount ? map->Colors[i] : GifColorType{gray, gray, gray};
+      colours[i] = {colour.Red, colour.Green, colour.Blue,
+                    static_cast<uint8_t>(i == control_.TransparentColor ? 0 : 255)};
     }
     return colours;
   }

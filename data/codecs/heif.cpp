@@ -36,7 +36,8 @@ class HeifReader {
   }
 
   ImageSize size() const {
-    return checked_size(HF_HEIF(image_handle_get_width)(handle_.get()), HF_HEIF(image_handle_get_height)(handle_.get()));
+    return checked_size(HF_HEIF(image_handle_get_width)(handle_.get()),
+                        HF_HEIF(image_handle_get_height)(handle_.get()));
   }
 
   Image decode() const {

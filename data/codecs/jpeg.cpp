@@ -102,7 +102,9 @@ class JpegReader {
 
 ImageHeader read_header(std::string_view bytes) { return JpegReader(bytes).header(); }
 
-Image decode(std::string_view bytes, const ImageHeader& header, int /*bit_depth*/) { return JpegReader(bytes).decode(header.size); }
+Image decode(std::string_view bytes, const ImageHeader& header, int /*bit_depth*/) {
+  return JpegReader(bytes).decode(header.size);
+}
 
 }  // namespace
 

@@ -62,7 +62,8 @@ using Variable = std::shared_ptr<matvar_t>;
 
 class MatFile {
  public:
-  explicit MatFile(const std::string& file) : file_(file), library_(naming(file, [] { return load_library(HOLDFAST_MATIO, "libmatio-dev"); })) {
+  explicit MatFile(const std::string& file)
+      : file_(file), library_(naming(file, [] { return load_library(HOLDFAST_MATIO, "libmatio-dev"); })) {
     const auto set_log = HF_MATIO(Mat_LogInitFunc);
     set_log("holdfast", [](int level, auto* message) {
       if (level <= MATIO_LOG_LEVEL_CRITICAL) complaint = message;

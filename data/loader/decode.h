@@ -15,7 +15,7 @@ ImageSize choose_size(const Listing& listing, const DataRequest& request);
 struct Decoded {
   DecodedRows rows;                         // one per sample
   std::map<int64_t, std::string> failures;  // by row
-  std::optional<int> bit_depth;  // Dataset::bit_depth
+  std::optional<int> bit_depth;             // Dataset::bit_depth
 };
 
 Decoded decode_samples(const Listing& listing, ImageSize size, const DataRequest& request,

@@ -63,7 +63,10 @@ Inspection inspect(DataRequest request, const LoadObserver& observer, size_t mos
                     counted(decoded.failures.size(), "image"));
   }
 
-  Dataset dataset{.size = size, .classes = listing.classes.names(), .pixels = decoded.rows.pixels(), .bit_depth = decoded.bit_depth};
+  Dataset dataset{.size = size,
+                  .classes = listing.classes.names(),
+                  .pixels = decoded.rows.pixels(),
+                  .bit_depth = decoded.bit_depth};
   for (const std::string& name : listing.domains.names()) {
     dataset.domains.push_back({.name = name, .is_held_back = listing.held_back.contains(name)});
   }

@@ -40,9 +40,9 @@ struct DataRequest {
   double validation = 0;             // if not 0, this fraction of the training images replaces the test split
   HoldBack hold_back = HoldBack::random;
   bool keeps_numbers = false;  // integer labels are indices even if they leave most unused, as under a kept head
-  int tasks = 0;              // for split_into_tasks(), which is the caller's to apply; 0 keeps the domains
-  bool skip_damaged = false;  // name the images that cannot be read, and go on without them
-  bool cache = true;          // keep the decoded images in cache_folder()
+  int tasks = 0;               // for split_into_tasks(), which is the caller's to apply; 0 keeps the domains
+  bool skip_damaged = false;   // name the images that cannot be read, and go on without them
+  bool cache = true;           // keep the decoded images in cache_folder()
 
   DataUse use = DataUse::learning;
   const Sides* sides = nullptr;  // of images that were seen before

@@ -17,7 +17,7 @@ const std::array<std::vector<std::string_view>, 4> kColumnNames = {{
 }};
 
 // A class may be called this too.
-constexpr std::string_view kRarerLabelNames[] = {"labels",  "labelname", "classes", "choices",  "target",
+constexpr std::string_view kRarerLabelNames[] = {"labels",  "labelname", "classes", "choices", "target",
                                                  "species", "breed",     "classid", "labelid", "categoryid"};
 
 // "File name", "file_name" and "# filename" are the same heading.
@@ -47,7 +47,8 @@ Columns::Columns(TableRow headings) : headings_(std::move(headings)), keys_(head
 }
 
 int Columns::position_of(std::span<const std::string_view> names) const {
-  const auto name = std::ranges::find_first_of(names, keys_, [](std::string_view a, std::string_view b) { return a == b; });
+  const auto name =
+      std::ranges::find_first_of(names, keys_, [](std::string_view a, std::string_view b) { return a == b; });
   return name == names.end() ? kAbsent : static_cast<int>(std::find(keys_.begin(), keys_.end(), *name) - keys_.begin());
 }
 
@@ -72,8 +73,9 @@ void Columns::infer_label(std::span<const TableRow> first_rows) {
     return std::ranges::count_if(flags, [&](int position) { return parse_flag(cell_of(row, position)) == true; }) == 1;
   };
   const int named = position_of(kRarerLabelNames);
-  if (flags.size() > 1 && (named == kAbsent ? std::ranges::any_of(first_rows, marks_one)
-                                            : std::ranges::count(flags, named) > 0 && std::ranges::all_of(first_rows, marks_one))) {
+  if (flags.size() > 1 &&
+      (named == kAbsent ? std::ranges::any_of(first_rows, marks_one)
+                        : std::ranges::count(flags, named) > 0 && std::ranges::all_of(first_rows, marks_one))) {
     one_hot_ = std::move(flags);
   } else if (named != kAbsent) {
     positions_[kLabel] = named;
@@ -91,10 +93,12 @@ void Columns::report(const std::string& place, const ListName& list, Findings& f
   const TableRow& names = one_hot_.empty() ? keys_ : headings_;
   const std::multiset<std::string_view> all(names.begin(), names.end());
   for (const int position : used) {
-    if (all.count(names[position]) > 1) fail(ErrorKind::data, "{}: two columns are called {}; rename one", place, names[position]);
+    if (all.count(names[position]) > 1)
+      fail(ErrorKind::data, "{}: two columns are called {}; rename one", place, names[position]);
   }
 
-  if (label_is_inferred_) findings.notice("{}: no column is called label, so {} is used", place, headings_[positions_[kLabel]]);
+  if (label_is_inferred_)
+    findings.notice("{}: no column is called label, so {} is used", place, headings_[positions_[kLabel]]);
   std::vector<std::string> others;
   for (const int position : unused()) others.push_back(headings_[position]);
   for (const Column column : {kDomain, kSplit}) {
@@ -123,7 +127,8 @@ std::string Columns::add_row(const TableRow& row, const ListName& list, int line
     const std::optional<bool> flag = parse_flag(cell_of(row, position));
     if (!flag) return fmt::format("the column {} has '{}', and not 0 or 1", name, cell_of(row, position));
     if (!*flag) continue;
-    if (!cells[kLabel].empty()) return fmt::format("the row marks {} and {}, but an image has one class", cells[kLabel], name);
+    if (!cells[kLabel].empty())
+      return fmt::format("the row marks {} and {}, but an image has one class", cells[kLabel], name);
     cells[kLabel] = name;
   }
   if (cells[kLabel].empty()) return "the row marks no class";

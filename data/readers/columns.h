@@ -17,6 +17,7 @@ class Columns {
   const TableRow& headings() const { return headings_; }
   bool has_path() const { return has(kPath); }
   bool has_label() const { return has(kLabel) || !one_hot_.empty(); }
+  bool has_label_heading() const { return has(kLabel) && !label_is_inferred_; }
 
   // Where no heading plainly means the label: a column for each class, a less usual heading, or the only other column.
   void infer_label(std::span<const TableRow> first_rows);

@@ -28,12 +28,13 @@ bool holds_splits(const Folder& folder) {
 
 class LevelRemover {
  public:
-  explicit LevelRemover(const DataRequest& request) : classes_(folded_classes(request)) {}
+  explicit LevelRemover(const DataRequest& request) : classes_(folded_classes(request)), domains_(request.domains) {}
 
   // A folder that is named for its images, or after the one that holds it, as unpacking twice leaves it.
   void visit(Folder& folder, bool is_root) {
     for (const Folder* inner = nullptr; (inner = only_folder_in(folder)) != nullptr;) {
       if (!is_word_for_images(inner->name) && (is_root || folded(inner->name) != folded(folder.name))) break;
+      if (std::ranges::count(domains_, inner->name) > 0 && inner->name != folder.name) break;
       lift(folder);
     }
     if (!folder.tables.empty()) return;
@@ -75,6 +76,7 @@ class LevelRemover {
   }
 
   std::set<std::string> classes_;
+  std::vector<std::string> domains_;
 };
 
 [[noreturn]] void fail_ambiguous(const Folder& folder, std::string_view finding, std::string_view first,

@@ -71,7 +71,11 @@ class TableFinder {
       std::erase_if(files, [&](const std::string& file) {
         const std::optional<SplitName> named = find_split(stem_of(file));
         if (!named || named->split != split->split) return false;
-        candidates_[inner.path].push_back(file);
+        if (numbers_named_classes(file, folder)) {
+          context_.findings.notice("{} is not used: its labels are numbers, and the class folders have names", file);
+        } else {
+          candidates_[inner.path].push_back(file);
+        }
         return true;
       });
     }
@@ -109,14 +113,36 @@ class TableFinder {
     return !is_text(file);  // reading it will say what is wrong
   }
 
-  // A table of boxes or sizes in a class's folder does not make that folder a domain.
-  bool has_several_classes(const std::string& file) const try {
-    if (!is_named_for_labels(file)) return false;
+  std::vector<std::string> classes_in(const std::string& file) const {
     Findings unsaid([](const std::string&) {});
     const LayoutContext trial{context_.request, unsaid, context_.folder};
     ListedImages images(trial, "");
-    read_manifest(file, {"", Split::none}, images, trial);
-    return images.listing().classes.size() > 1;
+    read_table(file, {"", Split::none}, images, trial);
+    const NameTable& classes = images.listing().classes;
+    std::vector<std::string> names;
+    for (int32_t label = 0; label < static_cast<int32_t>(classes.size()); ++label) names.push_back(classes[label]);
+    return names;
+  }
+
+  // Nothing says which folder's class each number would be.
+  bool numbers_named_classes(const std::string& file, const Folder& parent) const try {
+    const auto is_number = [](const std::string& name) { return parse_integer(name).has_value(); };
+    const auto has_named_classes = [&](const Folder& split) {
+      return !lacks_classes(split) && std::ranges::none_of(split.folders, is_number, &Folder::name);
+    };
+    const std::vector<std::string> classes = classes_in(file);
+    return !classes.empty() && std::ranges::all_of(classes, is_number) &&
+           std::ranges::any_of(parent.folders, has_named_classes);
+  } catch (const Error&) {
+    return false;  // reading it will say what is wrong
+  }
+
+  // Folders that could be classes yield only to what is plainly a table of labels, not to one of boxes or cameras.
+  bool has_several_classes(const std::string& file) const try {
+    if (!is_named_for_labels(file)) return false;
+    const std::string stem = lowercase(stem_of(file));
+    const bool says_labels = stem == "_classes" || stem.find("label") != std::string::npos;
+    return classes_in(file).size() > 1 && (says_labels || has_label_heading(file));
   } catch (const Error& error) {
     if (has_standard_name(file)) context_.findings.notice("not used for labels: {}", error.what());
     return false;

@@ -91,7 +91,8 @@ class Scanner {
 
 }  // namespace
 
-FolderScan::FolderScan(const std::string& path, Findings& findings) : root{.name = fs::path(path).filename(), .path = path} {
+FolderScan::FolderScan(const std::string& path, Findings& findings)
+    : root{.name = fs::path(path).filename(), .path = path} {
   std::error_code unreadable;  // the scan reports it
   Scanner(*this, findings).scan(root, fs::canonical(path, unreadable));
 }
@@ -99,9 +100,11 @@ FolderScan::FolderScan(const std::string& path, Findings& findings) : root{.name
 void FolderScan::report(Findings& findings) const {
   constexpr std::string_view kArchives[] = {".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar"};
   if (!other_files.empty()) {
-    findings.notice("ignored {} without an image's extension: {}", counted(other_files.size(), "file"), some_of(other_files, 3));
+    findings.notice("ignored {} without an image's extension: {}", counted(other_files.size(), "file"),
+                    some_of(other_files, 3));
   }
-  const auto archive = std::ranges::find_if(other_files, [&](const std::string& file) { return has_extension(file, kArchives); });
+  const auto archive =
+      std::ranges::find_if(other_files, [&](const std::string& file) { return has_extension(file, kArchives); });
   if (archive != other_files.end()) findings.notice("{} is an archive; unpack it if it holds images to use", *archive);
   if (!empty_folders.empty()) {
     findings.notice("ignored {} without images: {}", counted(empty_folders.size(), "folder"), some_of(empty_folders));
@@ -109,9 +112,9 @@ void FolderScan::report(Findings& findings) const {
 }
 
 bool has_image_extension(std::string_view name) {
-  constexpr std::string_view kExtensions[] = {".jpg", ".png",  ".jpeg", ".jpe",  ".jfif", ".bmp", ".gif",
-                                              ".pbm", ".pgm",  ".ppm",  ".pnm",  ".webp", ".tif", ".tiff",
-                                              ".heic", ".heif", ".hif", ".avif", ".jp2", ".jxl"};
+  constexpr std::string_view kExtensions[] = {".jpg",  ".png",  ".jpeg", ".jpe",  ".jfif", ".bmp", ".gif",
+                                              ".pbm",  ".pgm",  ".ppm",  ".pnm",  ".webp", ".tif", ".tiff",
+                                              ".heic", ".heif", ".hif",  ".avif", ".jp2",  ".jxl"};
   return has_extension(name, kExtensions);
 }
 

@@ -18,7 +18,9 @@ struct Folder {
 };
 
 // Its images get their class further in: most of them are in further folders, or it has tables.
-inline bool is_nested(const Folder& folder) { return 2 * std::ssize(folder.images) < folder.total || !folder.tables.empty(); }
+inline bool is_nested(const Folder& folder) {
+  return 2 * std::ssize(folder.images) < folder.total || !folder.tables.empty();
+}
 
 struct FolderScan {
   FolderScan(const std::string& path, Findings& findings);

@@ -19,8 +19,11 @@ void check_layout(std::string_view layout) {
   std::multiset<std::string_view> levels;
   for (std::string_view rest = layout; !rest.empty();) levels.insert(take_level(rest));
   const size_t domains = levels.count("domain"), splits = levels.count("split");
-  if (levels.count("class") == 1 && domains <= 1 && splits <= 1 && 1 + domains + splits + levels.count("any") == levels.size()) return;
-  fail(ErrorKind::usage, "--layout {} must name each level of folders as domain, split, class or any, and have one class", layout);
+  if (levels.count("class") == 1 && domains <= 1 && splits <= 1 &&
+      1 + domains + splits + levels.count("any") == levels.size())
+    return;
+  fail(ErrorKind::usage,
+       "--layout {} must name each level of folders as domain, split, class or any, and have one class", layout);
 }
 
 bool has_level(std::string_view layout, std::string_view level) { return layout.find(level) != std::string_view::npos; }
@@ -34,7 +37,10 @@ struct Place {
 class Collector {
  public:
   Collector(const LayoutContext& context, std::string layout)
-      : context_(context), layout_(std::move(layout)), is_given_(!context.request.layout.empty()), images_(context, layout_ + " folders") {}
+      : context_(context),
+        layout_(std::move(layout)),
+        is_given_(!context.request.layout.empty()),
+        images_(context, layout_ + " folders") {}
 
   Listing read(const Folder& root) {
     images_.listing().samples.reserve(root.total);
@@ -47,7 +53,8 @@ class Collector {
       }
     }
     if (is_given_ && has_level(layout_, "split") && !has_split_ && !listing.samples.empty()) {
-      context_.findings.error("--layout {} has a split, but no folder at that level of {} is named train, val or test", layout_, root.path);
+      context_.findings.error("--layout {} has a split, but no folder at that level of {} is named train, val or test",
+                              layout_, root.path);
     }
     return listing;
   }
@@ -58,7 +65,9 @@ class Collector {
     if (!folder.tables.empty()) return collect_tables(folder, place);
     if (levels.empty()) {
       Listing& listing = images_.listing();
-      return add(folder, {.domain = listing.domains.add(place.domain), .label = listing.classes.add(place.label), .split = place.split});
+      return add(folder, {.domain = listing.domains.add(place.domain),
+                          .label = listing.classes.add(place.label),
+                          .split = place.split});
     }
     const std::string_view level = take_level(levels);
     if (level == "split") return collect_splits(folder, levels, place);
@@ -77,8 +86,9 @@ class Collector {
       if (!is_given_ || folder.folders.empty() || !std::ranges::all_of(folder.folders, is_nested) || below != "class") {
         return collect(folder, below, place);
       }
-      return context_.findings.error("--layout {} makes {} a split, but it is not named train, val or test; rename it, or give that level as any",
-                                     layout_, folder.folders[0].path);
+      return context_.findings.error(
+          "--layout {} makes {} a split, but it is not named train, val or test; rename it, or give that level as any",
+          layout_, folder.folders[0].path);
     }
     has_split_ = true;
     ignore_images_in(folder);
@@ -87,7 +97,8 @@ class Collector {
         const bool names_domain = !named->rest.empty() && !has_level(layout_, "domain");
         collect(inner, below, {names_domain ? named->rest : place.domain, place.label, named->split});
       } else {
-        context_.findings.notice("ignored {} in {}, which is not named train, val or test", counted(inner.total, "image"), inner.path);
+        context_.findings.notice("ignored {} in {}, which is not named train, val or test",
+                                 counted(inner.total, "image"), inner.path);
       }
     }
   }
@@ -120,8 +131,10 @@ class Collector {
     const std::string shared = has_doubted_ ? "" : shared_inner_name(folder);
     if (shared.empty()) return;
     has_doubted_ = true;
-    context_.findings.notice("the folders in {} are taken as classes, though several hold a folder {}; if that is the class, give --layout {}any/class",
-                             folder.path, shared, layout_.substr(0, layout_.rfind("class")));
+    context_.findings.notice(
+        "the folders in {} are taken as classes, though several hold a folder {}; if that is the class, give --layout "
+        "{}any/class",
+        folder.path, shared, layout_.substr(0, layout_.rfind("class")));
   }
 
   const LayoutContext& context_;
@@ -132,25 +145,31 @@ class Collector {
 };
 
 // For a layout that was recognised, and not given.
-void check_outcome(const Listing& listing, const Folder& root, const std::string& layout, const LayoutContext& context) {
+void check_outcome(const Listing& listing, const Folder& root, const std::string& layout,
+                   const LayoutContext& context) {
   const std::vector<std::string>& classes = listing.classes.names();
   if (listing.samples.empty()) {
     if (!has_level(layout, "split") || !listing.lists.empty()) return;
     fail(ErrorKind::data,
-         "found no labelled images in {}: its splits have neither class folders nor a table of labels; if {} is a class, give --layout {}",
+         "found no labelled images in {}: its splits have neither class folders nor a table of labels; if {} is a "
+         "class, give --layout {}",
          root.path, root.folders[0].name, layout.starts_with("domain") ? "class/split" : "class");
   }
   if (!listing.lists.empty()) return;
   const bool is_one_split = classes.size() == 1 && parse_split(classes[0]);
   if ((is_one_split || has_split_pair(classes)) && context.request.classes.empty()) {
-    fail(ErrorKind::data, "the classes of {} would be {}, which are named like splits; put class folders inside these, or give --layout {}",
+    fail(ErrorKind::data,
+         "the classes of {} would be {}, which are named like splits; put class folders inside these, or give --layout "
+         "{}",
          root.path, some_of(classes), layout);
   }
   if (listing.domains.size() == 1 && !has_level(layout, "domain")) {
-    context.findings.notice("{} is read as a single domain, with the classes {}", context.folder.string(), some_of(classes));
+    context.findings.notice("{} is read as a single domain, with the classes {}", context.folder.string(),
+                            some_of(classes));
   } else if (listing.domains.size() > 1 && classes.size() == 1 && layout.ends_with("domain/class")) {
-    context.findings.notice("{} is read as the domains {} of the one class {}; if those are the classes, give --layout {}class",
-                            root.path, some_of(listing.domains.names()), classes[0], layout.substr(0, layout.find("domain")));
+    context.findings.notice(
+        "{} is read as the domains {} of the one class {}; if those are the classes, give --layout {}class", root.path,
+        some_of(listing.domains.names()), classes[0], layout.substr(0, layout.find("domain")));
   }
 }
 

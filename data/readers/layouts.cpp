@@ -37,7 +37,8 @@ void refuse_other_formats(const fs::path& file) {
   }
   if (has_image_extension(file.native())) fail(ErrorKind::data, "{} is {}", file.string(), kImage);
   const std::string extension = lowercase(file.extension().native());
-  if (extension == ".tar") fail(ErrorKind::data, "{} is {}", file.string(), kArchive);  // the oldest kind has no signature
+  if (extension == ".tar")
+    fail(ErrorKind::data, "{} is {}", file.string(), kArchive);  // the oldest kind has no signature
 }
 
 Listing list_manifest(const LayoutContext& context, const std::string& name) {

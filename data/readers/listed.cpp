@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 bool is_spreadsheet_error(std::string_view cell) {
   constexpr std::string_view kOthers[] = {"#NV", "#NB", "#YOK", "#GETTING_DATA"};
   if (!cell.starts_with('#')) return cell.starts_with("Err:") && parse_integer(cell.substr(4));
-  return cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("###") || std::ranges::count(kOthers, cell) > 0 ||
+  return cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("###") ||
+         std::ranges::count(kOthers, cell) > 0 ||
          (cell.find('/') != std::string_view::npos && cell.find_first_of("0123456789") == std::string_view::npos);
 }
 

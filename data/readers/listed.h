@@ -47,5 +47,7 @@ std::string first_listed_path(const std::filesystem::path& file);
 
 // Why a file's headings are not those of a manifest; empty if they are. Throws if it is not UTF-8 text.
 std::string why_not_a_manifest(const std::filesystem::path& file);
+// Whether it is a manifest with a heading that plainly means the label, so that none has to be inferred.
+bool has_label_heading(const std::filesystem::path& file);
 
 }  // namespace holdfast

@@ -15,7 +15,8 @@ std::string_view unquoted(std::string_view text) {
   return text.size() > 1 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2) : text;
 }
 
-// The label is the last word. But where tabs set several fields after an image, such as its box, it is the first of those.
+// The label is the last word. But where tabs set several fields after an image, such as its box, it is the first of
+// those.
 std::optional<ListedImage> parse_line(std::string_view line) {
   size_t gap = line.find_last_of(" \t");
   if (gap == std::string_view::npos) return std::nullopt;
@@ -23,7 +24,8 @@ std::optional<ListedImage> parse_line(std::string_view line) {
     gap = tab;
   }
   const std::string_view after = trimmed(line.substr(gap));
-  return ListedImage{.path = unquoted(trimmed(line.substr(0, gap))), .label = unquoted(trimmed(after.substr(0, after.find('\t'))))};
+  return ListedImage{.path = unquoted(trimmed(line.substr(0, gap))),
+                     .label = unquoted(trimmed(after.substr(0, after.find('\t'))))};
 }
 
 std::string_view stem_of(std::string_view name) { return name.substr(0, name.size() - 4); }
@@ -59,11 +61,29 @@ Lists lists_among(const fs::path& folder, const std::vector<std::string>& names)
   return lists;
 }
 
-// Whether its domain is a folder on the way to its images, unlike that of all.txt.
-bool is_named_after_folder(const fs::path& file, const ListName& list) {
+// Whether a folder of this name is on the way to the list's first image.
+bool leads_through(const fs::path& file, std::string_view folder) {
   std::string path = '/' + folded(first_listed_path(file));
   std::ranges::replace(path, '\\', '/');
-  return !list.domain.empty() && path.find('/' + folded(list.domain) + '/') != std::string::npos;
+  return !folder.empty() && path.find('/' + folded(folder) + '/') != std::string::npos;
+}
+
+// As amazon.txt is, and all.txt is not.
+bool is_named_after_folder(const fs::path& file, const ListName& list) { return leads_through(file, list.domain); }
+
+// Lists that leave out a folder of images, or most of the images, are someone's notes, and the folders are the data.
+bool cover_the_images(const Lists& lists, const fs::path& folder) {
+  Findings unsaid([](const std::string&) {});
+  const Folder root = FolderScan(folder, unsaid).root;
+  int64_t lines = 0;
+  for (const auto& [name, list] : lists) {
+    const MappedFile file(folder / name);
+    lines += 1 + std::max(std::ranges::count(file.bytes(), '\n'), std::ranges::count(file.bytes(), '\r'));
+  }
+  const auto is_reached = [&](const Folder& inner) {
+    return std::ranges::any_of(lists, [&](const auto& list) { return leads_through(folder / list.first, inner.name); });
+  };
+  return 2 * lines > root.total && (root.folders.size() < 2 || std::ranges::all_of(root.folders, is_reached));
 }
 
 // Beside lists with standard names, another counts if it is a split that they lack, or a further domain.
@@ -112,7 +132,8 @@ std::string first_listed_path(const fs::path& file) try {
   for (size_t start = 0, end = 0; start < opening.size(); start = end + 1) {
     end = std::min(opening.find_first_of("\r\n", start), opening.size());
     const std::optional<ListedImage> entry = parse_line(trimmed(std::string_view(opening).substr(start, end - start)));
-    if (entry && has_image_extension(entry->path)) return std::string(entry->path.substr(entry->path.starts_with("\uFEFF") ? 3 : 0));
+    if (entry && has_image_extension(entry->path))
+      return std::string(entry->path.substr(entry->path.starts_with("\uFEFF") ? 3 : 0));
   }
   return {};
 } catch (const Error&) {
@@ -149,7 +170,8 @@ void read_list(const std::string& name, const ListName& list, ListedImages& imag
 }
 
 std::optional<Listing> list_lists(const LayoutContext& context) {
-  if (std::ranges::none_of(context.names, [](const std::string& name) { return parse_standard_name(name).has_value(); })) {
+  if (std::ranges::none_of(context.names,
+                           [](const std::string& name) { return parse_standard_name(name).has_value(); })) {
     return std::nullopt;
   }
   Lists lists = lists_among(context.folder, context.names);
@@ -161,15 +183,14 @@ std::optional<Listing> list_other_lists(const LayoutContext& context) {
   Lists lists = lists_among(context.folder, context.names);
   if (lists.empty()) return std::nullopt;
   drop_surplus(lists, context.folder);
-  const auto is_of_folder = [&](const auto& entry) { return is_named_after_folder(context.folder / entry.first, entry.second); };
-  const auto is_folder = [&](const std::string& name) {
-    std::error_code absent;
-    return fs::is_directory(context.folder / name, absent);
+  const auto is_of_folder = [&](const auto& entry) {
+    return is_named_after_folder(context.folder / entry.first, entry.second);
   };
-  if (std::ranges::any_of(lists, is_of_folder)) {
-    std::erase_if(lists, std::not_fn(is_of_folder));
-  } else if (context.request.image_root.empty() && std::ranges::count_if(context.names, is_folder) > 1) {
-    return std::nullopt;  // a stray list beside class folders
+  if (std::ranges::any_of(lists, is_of_folder)) std::erase_if(lists, std::not_fn(is_of_folder));
+  if (context.request.image_root.empty() && !cover_the_images(lists, context.folder)) {
+    context.findings.notice(
+        "{} is not used, since it leaves out many of the images; if it is the list, give it as --data", lists[0].first);
+    return std::nullopt;
   }
   return read_lists(lists, context);
 }

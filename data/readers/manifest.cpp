@@ -103,7 +103,8 @@ std::vector<TableRow> first_rows_of(Rows rows) {
 
 bool is_json_list(std::string_view text) {
   std::string opening(text.substr(0, 64));
-  std::erase_if(opening, [](char letter) { return std::string_view(" \t\r\n\uFEFF").find(letter) != std::string_view::npos; });
+  std::erase_if(opening,
+                [](char letter) { return std::string_view(" \t\r\n\uFEFF").find(letter) != std::string_view::npos; });
   return opening.starts_with("[{");
 }
 
@@ -130,7 +131,8 @@ std::optional<Table> find_table(std::string_view text, const std::string& file, 
         Columns columns(headings_in(line, delimiter));
         if (!columns.has_path() && !columns.has_label()) continue;
         Rows rows(is_json ? start : lines, delimiter, columns.headings());
-        if (columns.has_path() && columns.headings().size() > 1 && inferences-- > 0) columns.infer_label(first_rows_of(rows));
+        if (columns.has_path() && columns.headings().size() > 1 && inferences-- > 0)
+          columns.infer_label(first_rows_of(rows));
         if (columns.has_path() && columns.has_label()) return Table{lines.place(), std::move(columns), std::move(rows)};
         if (nearest.empty()) nearest = fmt::format("; line {} has {}", lines.number(), some_of(columns.headings()));
       }
@@ -149,6 +151,13 @@ std::string why_not_a_manifest(const std::filesystem::path& file) {
   return cause;
 }
 
+bool has_label_heading(const std::filesystem::path& file) {
+  const MappedFile mapped(file);
+  std::string unused;
+  const std::optional<Table> table = find_table(mapped.bytes(), file, unused);
+  return table && table->columns.has_label_heading();
+}
+
 void read_manifest(const std::string& name, const ListName& list, ListedImages& images, const LayoutContext& context) {
   if (!context.request.reads(list.split)) return images.leave_unread(list.domain);
   const std::string text = read_limited_file(context.folder / name);
@@ -164,7 +173,8 @@ void read_manifest(const std::string& name, const ListName& list, ListedImages& 
         rows.fault().empty() ? table->columns.add_row(rows.fields(), list, rows.line(), images) : rows.fault();
     if (!fault.empty()) context.findings.error("{}:{}: {}", lines.name(), rows.line(), fault);
   }
-  if (images.listing().samples.size() == before) context.findings.error("{} has no usable row below its header", lines.name());
+  if (images.listing().samples.size() == before)
+    context.findings.error("{} has no usable row below its header", lines.name());
 }
 
 }  // namespace holdfast

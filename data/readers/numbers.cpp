@@ -183,7 +183,8 @@ void read_numbers(Listing& listing, const DataRequest& request, ClassNames names
                              });
   rename_classes(listing, [&](int32_t label) {
     const int64_t number = numbers[label];
-    const bool is_index = !in_run.contains(number) && number < std::ssize(known) && !parse_integer(known[number]);
+    if (in_run.contains(number)) return known[in_run.at(number)];
+    const bool is_index = number < std::ssize(known) && !parse_integer(known[number]);
     return knows_folders ? folders.at(label) : is_index ? known[number] : listing.classes[label];
   });
 }

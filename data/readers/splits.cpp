@@ -103,8 +103,13 @@ std::vector<std::optional<SplitName>> splits_among(std::span<const std::string> 
     if (found) rests.insert(folded(found->rest));
   }
   const bool is_paired = has_split_pair(names), names_domains = plain.empty() && is_paired && rests.size() > 1;
+  const bool is_complete = plain.contains(Split::train) && plain.size() > 1;
   for (std::optional<SplitName>& found : splits) {
     if (!found || found->is_plain) continue;
+    if (is_complete && !found->rest.empty()) {  // such as test_old, or Kaggle's unlabelled test1
+      found.reset();
+      continue;
+    }
     if (found->rest.empty() && plain.contains(Split::val) && found->split == Split::val) found->split = Split::test;
     if (!names_domains) found->rest.clear();
     // Beside train, train_masks is something else.

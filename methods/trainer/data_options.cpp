@@ -88,7 +88,9 @@ void declare_data_options(OptionList& list, DataRequest& request) {
       .above(0)
       .below(1)
       .scoped(kPerTask);
-  declare_bit_depth(list, request.bit_depth).by_default("auto: as many as the brightest sample needs").scoped({.applies_in_memory = true});
+  declare_bit_depth(list, request.bit_depth)
+      .by_default("auto: as many as the brightest sample needs")
+      .scoped({.applies_in_memory = true});
   list.add("validation", request.validation, "score on this fraction of the training images; use no test image")
       .at_least(0)
       .below(1);

@@ -65,7 +65,8 @@ std::unique_ptr<Trainer> Trainer::resume(const Checkpoint& checkpoint, const Set
                                          Environment environment) {
   const History& history = checkpoint.history;
   std::unique_ptr<Trainer> trainer(
-      new Trainer(changed(with_bit_depth(history.results.settings()), changes, Changes::any_time), history, std::move(environment)));
+      new Trainer(changed(with_bit_depth(history.results.settings()), changes, Changes::any_time), history,
+                  std::move(environment)));
   trainer->open_device();
   Settings places = changes;
   trainer->scenario_.reload(take(places, "data"), take(places, "image-root"));
@@ -78,7 +79,8 @@ std::unique_ptr<Trainer> Trainer::extend(const Checkpoint& checkpoint, Settings 
   const History& history = checkpoint.history;
   if (!changes.contains("data")) fail(ErrorKind::usage, "--data is required: the new domains");
   const std::string old_data = take(changes, "old-data");
-  Settings stored = options_where(with_bit_depth(history.results.settings()), std::not_fn(&OptionScope::describes_data));
+  Settings stored =
+      options_where(with_bit_depth(history.results.settings()), std::not_fn(&OptionScope::describes_data));
   stored["tasks"] = history.results.is_class_incremental() ? "1" : "0";
   std::unique_ptr<Trainer> trainer(
       new Trainer(changed(stored, changes, Changes::between_tasks), history, std::move(environment)));
@@ -245,7 +247,10 @@ TensorFile Trainer::model() {
   const Dataset& tasks = scenario_.tasks();
   const int64_t known = learner_->context().known_classes();
   return model_of(learner_->method().evaluated(),
-                  {{tasks.classes.begin(), tasks.classes.begin() + known}, tasks.size, config_.model_config.normalize, tasks.bit_depth.value_or(kFullBitDepth)},
+                  {{tasks.classes.begin(), tasks.classes.begin() + known},
+                   tasks.size,
+                   config_.model_config.normalize,
+                   tasks.bit_depth.value_or(kFullBitDepth)},
                   results().is_class_incremental() ? std::optional(known) : std::nullopt);
 }
 

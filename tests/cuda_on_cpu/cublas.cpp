@@ -8,6 +8,7 @@
 struct cublasContext {
   cudaStream_t stream = nullptr;
   void* workspace = nullptr;
+  bool sums_in_fp32 = false;
 };
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) { return *handle = new cublasContext, CUBLAS_STATUS_SUCCESS; }
@@ -16,7 +17,13 @@ cublasStatus_t cublasGetProperty(libraryPropertyType /*type*/, int* value) { ret
 const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "invalid value"; }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
-  *handle = {stream};  // this forgets the workspace, as the real one does
+  handle->stream = stream;
+  handle->workspace = nullptr;  // as the real one forgets it
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle->sums_in_fp32 = mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -35,8 +42,8 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_operation
       !cuda_on_cpu::is_device_memory(handle->workspace)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  if (compute_type != CUBLAS_COMPUTE_32F || a_type != b_type || (c_type != a_type && c_type != CUDA_R_32F) ||
-      (a_type == CUDA_R_16BF && cuda_on_cpu::machine().major < 8)) {
+  if (!handle->sums_in_fp32 || compute_type != CUBLAS_COMPUTE_32F || a_type != b_type ||
+      (c_type != a_type && c_type != CUDA_R_32F) || (a_type == CUDA_R_16BF && cuda_on_cpu::machine().major < 8)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
   const ValueType in = a_type == CUDA_R_16BF ? ValueType::bf16 : a_type == CUDA_R_16F ? ValueType::f16 : ValueType::f32;

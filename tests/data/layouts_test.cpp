@@ -280,6 +280,13 @@ TEST_CASE("tables label the images of their folders") {
       {{"train/cat", "test/dog"},
        {{"train/metadata.csv", "file_name,text\ncat/0.ppm,a cat"}},
        "set: cat cat / dog dog"},
+      {{"cat", "dog"},
+       {{"metadata.csv", "file_name,camera\ncat/0.ppm,a\ncat/1.ppm,b\ndog/0.ppm,a\ndog/1.ppm,b"}},
+       "set: cat dog / cat dog"},
+      {{"cat", "dog"},
+       {{"metadata.csv", "file_name,dark,blurred\ncat/0.ppm,1,0\ncat/1.ppm,0,1\ndog/0.ppm,1,0\ndog/1.ppm,0,0"}},
+       "set: cat dog / cat dog"},
+      {{"train/cat", "train/dog", "test"}, {{"test.csv", "id,label\n0,0\n1,1"}}, "set: cat dog / cat dog"},
   };
   for (const Case& each : cases) {
     Fixture set;
@@ -304,11 +311,40 @@ TEST_CASE_FIXTURE(TextFixture, "a list with no split counts if it is named after
   write_file(root / "all.txt", "p/0.ppm cat\np/1.ppm cat\n");
   CHECK(load().classes == Names{"my p", "p"});
   write_file(root / "p_list.txt", "p/0.ppm dog\np/1.ppm dog\n");
-  CHECK(summary() == "p: dog / dog");
+  CHECK(load().classes == Names{"my p", "p"});
+  CHECK_MENTIONS(told, "p_list.txt is not used");
+  write_file(root / "my p.txt", "my p/0.ppm cat\nmy p/1.ppm cat\n");
+  CHECK(summary() == "my p: cat / cat; p: dog / dog");
+  fs::remove(root / "my p.txt");
   write_file(root / "b_train.txt", "my p/0.ppm cat\n");
   write_file(root / "b-eval.txt", "my p/1.ppm dog\n");
   CHECK(summary() == "b: cat / dog; p: dog / dog");
   CHECK_MENTIONS(told, "ignored: all.txt");
+}
+
+TEST_CASE_FIXTURE(Fixture, "notes on a few images are no list") {
+  add({"day/cat", "day/dog"}, 5);
+  write_file(root / "notes.txt", "day/cat/0.ppm blurred\nday/dog/1.ppm dark\n");
+  CHECK(load().classes == Names{"cat", "dog"});
+}
+
+TEST_CASE_FIXTURE(Fixture, "a loosely named folder is no split beside a plain pair") {
+  add({"train/cat", "train/dog", "val/cat", "test1/unknown"}, 2);
+  CHECK(summary() == "set: cat cat dog dog / cat cat");
+}
+
+TEST_CASE_FIXTURE(Fixture, "a folder that --domains names is not passed through") {
+  add({"images/cat", "images/dog"}, 2);
+  request.domains = {"images"};
+  CHECK(summary() == "images: cat dog / cat dog");
+}
+
+TEST_CASE_FIXTURE(Fixture, "a number that the run has as a class stays that class beside folders that it knows") {
+  add({"cat", "dog", "fox"}, 1);
+  request.classes = {"cat", "dog", "8"};
+  write_file(request.source = root / "a_train.txt", "cat/0.ppm 0\ndog/0.ppm 1\n");
+  write_file(root / "a_test.txt", "fox/0.ppm 8\n");
+  CHECK(summary() == "a: cat dog / 8");
 }
 
 TEST_CASE_FIXTURE(TextFixture, "lists") {

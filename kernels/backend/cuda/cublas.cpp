@@ -18,6 +18,7 @@ struct Api {
   HF_IMPORT(cublasDestroy_v2);
   HF_IMPORT(cublasGetProperty);
   HF_IMPORT(cublasGetStatusString);
+  HF_IMPORT(cublasSetMathMode);
   HF_IMPORT(cublasSetStream_v2);
   HF_IMPORT(cublasSetWorkspace_v2);
   const GemmEx cublasGemmEx = library.find<GemmEx>("cublasGemmEx");
@@ -50,6 +51,8 @@ Cublas::Cublas(cudaStream_t stream) {
   check(api().cublasCreate_v2(&handle), "starting");
   handle_ = {handle, api().cublasDestroy_v2};
   check(api().cublasSetStream_v2(handle, stream), "taking the stream");
+  // By default it may add the parts of a long sum in the result's type, which can be bf16.
+  check(api().cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "asking for fp32 sums");
 }
 
 // Given none, cuBLAS would allocate one inside each captured graph. Its manual asks for 32 MB for the tensor cores from

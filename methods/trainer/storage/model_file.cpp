@@ -17,7 +17,8 @@ constexpr const char *kModelFormatKey = "holdfast_format", *kFirstFormat = "1", 
 constexpr const char* kBitDepthKey = "bit_depth";
 constexpr const char* kModelChecksumKey = "holdfast_checksum";
 // Users may add metadata of their own.
-constexpr const char* kCheckedKeys[] = {kModelFormatKey, "classes", "image_size", "normalize", "mean", "std", kBitDepthKey};
+constexpr const char* kCheckedKeys[] = {kModelFormatKey, "classes", "image_size", "normalize",
+                                        "mean",          "std",     kBitDepthKey};
 
 bool has_bit_depth(const TensorFile& file) {
   return ModelInfo::is_in(file) && file.metadata.at(kModelFormatKey) == kDeepFormat;
