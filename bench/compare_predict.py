@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path(__file__).parent.parent / "build", help="holdfast's folder")
     parser.add_argument("--stem", choices=("small", "imagenet"), default="small", help="of a ResNet-18 of width 64")
     parser.add_argument("--image-size", type=int, default=64, help="pixels a side")
-    parser.add_argument("--batch-size", type=int, default=1, help="pictures a call")
+    parser.add_argument("--batch-size", type=int, default=1, help="images a call")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="for every side")
     parser.add_argument("--rounds", type=int, default=5, help="turns a side; the median of its best turn is given")
     parser.add_argument("--seconds", type=float, default=0.3, help="a turn")

@@ -50,7 +50,7 @@ def make_jpeg(size: tuple[int, int], seed: int) -> bytes:
     return file.getvalue()
 
 
-def write_pictures(root: Path, case: Case) -> int:
+def write_images(root: Path, case: Case) -> int:
     """Fills `root` with class folders, and returns the mean size of a file."""
     distinct = min(case.files, ENCODED_PIXELS // math.prod(case.stored))
     jpegs = [make_jpeg(case.stored, seed) for seed in range(distinct)]
@@ -85,8 +85,8 @@ def seconds(action: Callable[[], None]) -> float:
 
 
 def run_case(program: Path, case: Case, workers: int, rounds: int, scratch: Path) -> str:
-    root = scratch / "pictures"
-    size = write_pictures(root, case)
+    root = scratch / "images"
+    size = write_images(root, case)
 
     def one_round() -> tuple[float, float, float]:
         with tempfile.TemporaryDirectory(dir=scratch) as cache:
@@ -96,8 +96,8 @@ def run_case(program: Path, case: Case, workers: int, rounds: int, scratch: Path
         return seconds(lambda: load_with_torchvision(root, case, workers)), first, second
 
     peer, first, second = map(statistics.median, zip(*(one_round() for _ in range(rounds)), strict=True))
-    pictures = f"{case.files:,} of {case.stored[0]}x{case.stored[1]} ({size / 1000:,.1f} kB) to {case.side}x{case.side}"
-    return f"| {pictures} | {peer:.2f} s | {first:.2f} s | {peer / first:.1f}x | {second:.2f} s |"
+    images = f"{case.files:,} of {case.stored[0]}x{case.stored[1]} ({size / 1000:,.1f} kB) to {case.side}x{case.side}"
+    return f"| {images} | {peer:.2f} s | {first:.2f} s | {peer / first:.1f}x | {second:.2f} s |"
 
 
 def main() -> None:

@@ -20,7 +20,7 @@
 #   traces      if check.py and golden/ were packed: its reference runs
 #   resume      likewise: killed and resumed against unbroken
 #   learn       likewise: domains added later against one go
-#   real        if its data sets were packed too: its runs on real pictures
+#   real        if its data sets were packed too: its runs on real images
 #
 # $CUDAARCHS chooses the cards to pack for (90), and $HOLDFAST_RESULTS where the logs go (gpu-pack/results).
 set -uo pipefail

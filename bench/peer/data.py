@@ -1,4 +1,4 @@
-"""Pictures as bytes on the device: batches, augmentation and the reservoir. Nothing here waits for the device."""
+"""Images as bytes on the device: batches, augmentation and the reservoir. Nothing here waits for the device."""
 
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ CROP_PADDING = 4
 
 
 class Batch(NamedTuple):
-    pictures: Tensor  # [rows, height, width, 3] bytes
+    images: Tensor  # [rows, height, width, 3] bytes
     labels: Tensor
 
 
-def random_pictures(work: Workload, count: int) -> Batch:
-    pictures = torch.randint(256, (count, *work.picture_shape), dtype=torch.uint8, device=work.device)
-    return Batch(pictures, torch.randint(work.classes, (count,), device=work.device))
+def random_images(work: Workload, count: int) -> Batch:
+    images = torch.randint(256, (count, *work.image_shape), dtype=torch.uint8, device=work.device)
+    return Batch(images, torch.randint(work.classes, (count,), device=work.device))
 
 
 class Domain:
@@ -32,13 +32,13 @@ class Domain:
     def next_batch(self) -> Batch:
         rows = self.order[self.positions]
         self.positions.add_(len(rows)).remainder_(len(self.order))
-        return Batch(self.samples.pictures[rows], self.samples.labels[rows])
+        return Batch(self.samples.images[rows], self.samples.labels[rows])
 
 
-def crop_and_flip(pictures: Tensor) -> Tensor:
+def crop_and_flip(images: Tensor) -> Tensor:
     """Pads with black, crops at random and mirrors half of the images, all in one gather."""
-    count, height, width, _ = pictures.shape
-    device = pictures.device
+    count, height, width, _ = images.shape
+    device = images.device
     top, left, mirror = torch.rand(3, count, 1, device=device)
     y, x = torch.arange(height, device=device), torch.arange(width, device=device)
     y = y + (top * (2 * CROP_PADDING + 1)).long() - CROP_PADDING
@@ -46,7 +46,7 @@ def crop_and_flip(pictures: Tensor) -> Tensor:
     near_y, near_x = y.clamp(0, height - 1), x.clamp(0, width - 1)
     inside = (y == near_y)[:, :, None] & (x == near_x)[:, None, :]
     rows = torch.arange(count, device=device)[:, None, None]
-    return pictures[rows, near_y[:, :, None], near_x[:, None, :]] * inside[..., None]
+    return images[rows, near_y[:, :, None], near_x[:, None, :]] * inside[..., None]
 
 
 class Reservoir:
@@ -56,7 +56,7 @@ class Reservoir:
         self.capacity = capacity
         self.filled = 0
         self.offered = torch.zeros((), dtype=torch.int64, device=work.device)
-        self.pictures = torch.zeros(capacity + 1, *work.picture_shape, dtype=torch.uint8, device=work.device)
+        self.images = torch.zeros(capacity + 1, *work.image_shape, dtype=torch.uint8, device=work.device)
         self.labels = torch.zeros(capacity + 1, dtype=torch.int64, device=work.device)
         self.logits = torch.zeros(capacity + 1, 2, work.classes, device=work.device)
 
@@ -64,7 +64,7 @@ class Reservoir:
         """Independent draws of `size` slots without replacement, one after another, and their logits."""
         keys = torch.rand(draws, self.filled, device=self.labels.device)
         slots = keys.topk(size, sorted=False).indices.flatten()
-        return Batch(self.pictures[slots], self.labels[slots]), self.logits[slots]
+        return Batch(self.images[slots], self.labels[slots]), self.logits[slots]
 
     def offer(self, batch: Batch, logits: Tensor) -> None:
         count, device = len(logits), logits.device
@@ -74,6 +74,6 @@ class Reservoir:
         # A scatter's order is undefined, so the earlier of two rows that won one slot steps aside.
         beaten = (slots[:, None] == slots).triu(1).any(dim=1)
         slots = slots.masked_fill(beaten, self.capacity)
-        self.pictures[slots], self.labels[slots], self.logits[slots] = batch.pictures, batch.labels, logits
+        self.images[slots], self.labels[slots], self.logits[slots] = batch.images, batch.labels, logits
         self.offered.add_(count)
         self.filled = min(self.filled + count, self.capacity)

@@ -94,12 +94,12 @@ class Sgd:
     def enter(self, stage: str, *, may_offer: bool = True) -> None:
         """Selects what the next steps do."""
 
-    def inputs(self, pictures: Tensor) -> Tensor:
-        return self.network.inputs(crop_and_flip(pictures) if self.augment else pictures)
+    def inputs(self, images: Tensor) -> Tensor:
+        return self.network.inputs(crop_and_flip(images) if self.augment else images)
 
     def encode(self) -> Encoded:
         batch = self.domain.next_batch()
-        return Encoded(self.network.features(self.inputs(batch.pictures), (len(batch.labels),)), batch)
+        return Encoded(self.network.features(self.inputs(batch.images), (len(batch.labels),)), batch)
 
     def loss(self, encoded: Encoded) -> Tensor:
         return F.cross_entropy(self.network.fc(encoded.features), encoded.batch.labels)
@@ -152,7 +152,7 @@ class Dare(Sgd):
             return super().encode()
         batch = self.domain.next_batch()
         replay, stored = self.memory.draw(len(passes), passes[0])
-        x = self.inputs(torch.cat([batch.pictures, replay.pictures]))
+        x = self.inputs(torch.cat([batch.images, replay.images]))
         return Encoded(self.network.features(x, (len(batch.labels), *passes)), batch, (replay.labels, stored))
 
     def loss(self, encoded: Encoded) -> Tensor:
@@ -197,7 +197,7 @@ class Clue(Sgd):
 
     def __init__(self, work: Workload, row: Row, *, augment: bool) -> None:
         super().__init__(work, row, augment=augment)
-        self.memory = torch.zeros(0, *work.picture_shape, dtype=torch.uint8, device=work.device)
+        self.memory = torch.zeros(0, *work.image_shape, dtype=torch.uint8, device=work.device)
         self.stored = torch.zeros(0, work.classes, device=work.device)
 
     def sweep_passes(self) -> Passes:
@@ -207,21 +207,21 @@ class Clue(Sgd):
     @torch.no_grad()
     def end_domain(self) -> None:
         """Stores the whole domain. Eviction is left out: neither the benchmark nor the parity check reaches it."""
-        pictures = self.domain.samples.pictures
-        self.memory = torch.cat([self.memory, pictures])
+        images = self.domain.samples.images
+        self.memory = torch.cat([self.memory, images])
         assert len(self.memory) <= (self.work.buffer_size or 0)
         if self.work.published:
             self.stored = self.network.fc(self.network.features(self.inputs(self.memory), self.sweep_passes()))
         self.teacher = self.network.frozen(training=self.work.published)
         if not self.work.published:
-            self.stored = torch.cat([self.stored, self.teacher(self.network.inputs(pictures))])
+            self.stored = torch.cat([self.stored, self.teacher(self.network.inputs(images))])
 
     def encode(self) -> Encoded:
         if self.domain_index == 0:
             return super().encode()
         batch = self.domain.next_batch()
         rows = len(batch.labels)
-        x = self.inputs(torch.cat([batch.pictures, self.memory]))
+        x = self.inputs(torch.cat([batch.images, self.memory]))
         taught = self.teacher(x[:rows])  # First, so that its activations are gone before the student's pile up.
         return Encoded(self.network.features(x, (rows, *self.sweep_passes())), batch, (taught,))
 
@@ -245,4 +245,4 @@ METHODS: dict[str, type[Sgd]] = {"sgd": Sgd, "dare": Dare, "clue": Clue}
 def evaluator(network: Network) -> Callable[[Tensor], Tensor]:
     """From bytes to the logits of the network as it is now."""
     twin = network.frozen(training=False)
-    return torch.no_grad()(compiled(lambda pictures: twin(twin.inputs(pictures)), network.row))
+    return torch.no_grad()(compiled(lambda images: twin(twin.inputs(images)), network.row))

@@ -135,11 +135,11 @@ class Network(nn.Module):
             self.fc2 = nn.Linear(channels, work.classes)
         self.to(work.device, memory_format=self.layout)  # type: ignore[call-overload]
 
-    def inputs(self, pictures: Tensor) -> Tensor:
+    def inputs(self, images: Tensor) -> Tensor:
         """From [rows, height, width, 3] bytes to what the stem reads."""
         if self.row.padded:
-            pictures = F.pad(pictures, (0, PADDED_CHANNELS - 3))
-        return (pictures.permute(0, 3, 1, 2) / 255).to(self.dtype).contiguous(memory_format=self.layout)
+            images = F.pad(images, (0, PADDED_CHANNELS - 3))
+        return (images.permute(0, 3, 1, 2) / 255).to(self.dtype).contiguous(memory_format=self.layout)
 
     def features(self, x: Tensor, passes: Passes) -> Tensor:
         with torch.autocast(x.device.type, self.dtype, enabled=self.dtype != torch.float32):

@@ -16,7 +16,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from peer.data import Batch, random_pictures
+from peer.data import Batch, random_images
 from peer.methods import METHODS, ClueOptions, DareOptions, Sgd, SgdOptions, evaluator
 from peer.network import Network
 from peer.program import Holdfast
@@ -64,7 +64,7 @@ def train(method: Sgd, domains: Sequence[Batch]) -> Outcome:
             losses.append(method.step())
         method.end_domain()
     weights = {name: tensor.cpu() for name, tensor in method.network.state_dict().items()}
-    return Outcome(torch.stack(losses).cpu(), weights, evaluator(method.network)(domains[0].pictures).cpu())
+    return Outcome(torch.stack(losses).cpu(), weights, evaluator(method.network)(domains[0].images).cpu())
 
 
 def calm_weights(work: Workload) -> dict[str, Tensor]:
@@ -85,14 +85,14 @@ def calm_weights(work: Workload) -> dict[str, Tensor]:
 def tinted_noise(work: Workload, count: int) -> Batch:
     """Plain noise would all look alike after pooling."""
     tint = torch.randint(128, (count, 1, 1, 3), dtype=torch.uint8)
-    return Batch(random_pictures(work, count).pictures // 2 + tint, torch.arange(count) % work.classes)
+    return Batch(random_images(work, count).images // 2 + tint, torch.arange(count) % work.classes)
 
 
-def write_pictures(folder: Path, samples: Batch) -> list[Path]:
+def write_images(folder: Path, samples: Batch) -> list[Path]:
     paths = [folder / f"c{label}" / f"{index}.png" for index, label in enumerate(samples.labels.tolist())]
-    for path, picture in zip(paths, samples.pictures, strict=True):
+    for path, image in zip(paths, samples.images, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(picture.cpu().numpy()).save(path)
+        Image.fromarray(image.cpu().numpy()).save(path)
     return paths
 
 
@@ -120,8 +120,8 @@ class Parity:
 
     def train_holdfast(self, holdfast: Holdfast, folder: Path) -> Outcome:
         work, data, init, run = self.work, folder / "data", folder / "init.safetensors", folder / "run"
-        pictures = {
-            (index, split): write_pictures(data / f"d{index}" / split, samples)
+        images = {
+            (index, split): write_images(data / f"d{index}" / split, samples)
             for index, samples in enumerate(self.domains)
             for split in ("train", "test")
         }
@@ -132,12 +132,12 @@ class Parity:
         holdfast.run(["train"], options)
 
         device = {name: options[name] for name in ("device", "threads", "precision")}
-        lines = holdfast.run(["predict", run, *pictures[0, "test"], "--json"], device).splitlines()
+        lines = holdfast.run(["predict", run, *images[0, "test"], "--json"], device).splitlines()
         logits = {line["file"]: line["logits"] for line in map(json.loads, lines)}
         return Outcome(
             torch.tensor([float(row["loss"]) for row in csv.DictReader((run / "steps.csv").read_text().splitlines())]),
             {name: tensor.clone() for name, tensor in load_file(run / "model.safetensors").items()},
-            torch.tensor([logits[str(path)] for path in pictures[0, "test"]]),
+            torch.tensor([logits[str(path)] for path in images[0, "test"]]),
         )
 
     def errors(self, row: Row) -> dict[str, float]:

@@ -11,7 +11,7 @@ import torch
 import torch._inductor.config
 from torch import Tensor
 
-from peer.data import random_pictures
+from peer.data import random_images
 from peer.methods import METHODS, evaluator
 from peer.workload import EVALUATION, Row, Timing, Workload
 
@@ -80,8 +80,8 @@ class Runner:
         self.method = METHODS[work.method](work, row, augment=True)
         self.steps: dict[str, Step] = dict.fromkeys(stages, self.method.step)
         if EVALUATION in stages:
-            pictures = random_pictures(work, work.batch_size).pictures
-            self.steps[EVALUATION] = partial(evaluator(self.method.network), pictures)
+            images = random_images(work, work.batch_size).images
+            self.steps[EVALUATION] = partial(evaluator(self.method.network), images)
 
     def enter(self, stage: str) -> Step:
         if stage != EVALUATION:
@@ -92,8 +92,8 @@ class Runner:
         """Runs each convolution for the first time. cuDNN then times its engines, so the GPU should be idle."""
         work = self.work
         if set(self.steps) != {EVALUATION}:
-            self.method.skip_domain(random_pictures(work, work.buffer_size or 1))
-            self.method.begin_domain(random_pictures(work, BATCHES_IN_DOMAIN * work.batch_size))
+            self.method.skip_domain(random_images(work, work.buffer_size or 1))
+            self.method.begin_domain(random_images(work, BATCHES_IN_DOMAIN * work.batch_size))
         if work.on_cuda:
             with torch.compiler.set_stance("force_eager"):
                 for stage in self.steps:

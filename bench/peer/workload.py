@@ -40,7 +40,7 @@ class Workload:
         return (*(DARE_STAGES if self.method == "dare" else ("train",)), EVALUATION)
 
     @property
-    def picture_shape(self) -> tuple[int, int, int]:
+    def image_shape(self) -> tuple[int, int, int]:
         width, _, height = self.image_size.partition("x")
         return int(height or width), int(width), 3
 

@@ -118,10 +118,7 @@ class TableFinder {
     const LayoutContext trial{context_.request, unsaid, context_.folder};
     ListedImages images(trial, "");
     read_table(file, {"", Split::none}, images, trial);
-    const NameTable& classes = images.listing().classes;
-    std::vector<std::string> names;
-    for (int32_t label = 0; label < static_cast<int32_t>(classes.size()); ++label) names.push_back(classes[label]);
-    return names;
+    return images.listing().classes.names();
   }
 
   // Nothing says which folder's class each number would be.

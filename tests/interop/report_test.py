@@ -87,7 +87,7 @@ class Page(unittest.TestCase):
             words = ["--data", data, "--out", self.runs / str(i), *SMALL, "--analyze", "--method", *kind]
             run(os.environ["HOLDFAST"], "train", *words)
         plain, seen = self.read(1400), self.read(1400, "--pictures")
-        self.assertEqual(seen["figures"].keys() - plain["figures"].keys(), {"pictures", "attention"})
+        self.assertEqual(seen["figures"].keys() - plain["figures"].keys(), {"images", "attention"})
         self.assertRegex(seen["answer"], "^No run is clearly ahead")
         self.assertEqual(len(seen["figures"]), 14)
         self.assertEqual([name for name, count in seen["figures"].items() if count == 0], ["scores", "settings"])

@@ -126,7 +126,7 @@ class Formats(SweepTest):
         for name, value in zip(names, expected, strict=True):
             self.assertAlmostEqual(float(row[name]), 100 * value, delta=0.0051)
         self.assertEqual(
-            (int(row["test_pictures"]), row["caution"]), (sum(results["test_counts"]), "1 no better than chance")
+            (int(row["test_images"]), row["caution"]), (sum(results["test_counts"]), "1 no better than chance")
         )
         self.assertRegex(self.sweep("--table").out, "95% interval .* relative forgetting")
 

@@ -13,7 +13,7 @@ struct Outcome {
 
   // The scores that go with last_accuracy. The last two are there only where they hold.
   static constexpr const char *kLow = "last_accuracy_low", *kHigh = "last_accuracy_high";
-  static constexpr const char* kTestImages = "test_pictures";
+  static constexpr const char* kTestImages = "test_images";
   static constexpr const char *kChance = "chance_not_beaten", *kHiddenDrop = "hidden_drop";
 
   State state = State::waiting;

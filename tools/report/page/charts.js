@@ -72,7 +72,7 @@ const valueAxis = (y) => ({scale: 'y', orient: 'left', title: y.title, format: y
                            ticks: false, labelPadding: 5, tickCount: 5, values: y.ticks});
 
 // `points` are {series, x, y, low, high, dot, tip()}. One with no y breaks its line.
-// With `x.lessons`, x counts lessons, which are shaded in turn.
+// With `x.lessons`, x counts tasks, which are shaded in turn.
 function lineChart({title, series, points, x, y, hasLegend = true}) {
   return (width) => {
     const key = seriesKey(series, width, true);

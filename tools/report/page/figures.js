@@ -21,7 +21,7 @@ const timePoint = (group, row, series, name, text) =>
   ({series, x: row.at, ...ranged(row), dot: row.dot, tip: () => `${name}: ${text(row)}\n${moment(group, row.at)}`});
 const withExtremes = (row) => `${plain(row.value)} (${plain(row.low)} to ${plain(row.high)})`;
 
-// From the start of its own lesson: after each lesson, and after each epoch where that was measured.
+// From the start of its own task: after each task, and after each epoch where that was measured.
 function accuracyCurve(group, domain) {
   const ends = group.measures.accuracy.filter((row) => row.domain === domain)
     .map((row) => ({...row, at: row.lesson + 1, dot: true}));
@@ -83,7 +83,7 @@ function againstBufferSize(title, measure) {
     tip: () => `${percent(group.measures[measure][0])}\n${group.label}`}))).sort((a, b) => a.x - b.x);
   const everyName = distinct(GROUPS.map((group) => group.buffer_series));
   const series = names.map((name) => styled(name, everyName.indexOf(name), PART_COLORS));
-  return lineChart({title, series, points, x: {title: 'Buffer size, in pictures'},
+  return lineChart({title, series, points, x: {title: 'Buffer size, in images'},
                     y: {title, format: '%', floats: true}});
 }
 
@@ -148,7 +148,7 @@ function confusion(group, domain) {
 
 function memory(group) {
   const chart = (title, rows, names, placeOf) => barChart({
-    title: `${group.label}, by ${title.toLowerCase()}`, stacked: true, x: {title, names}, y: {title: 'Pictures'},
+    title: `${group.label}, by ${title.toLowerCase()}`, stacked: true, x: {title, names}, y: {title: 'Images'},
     series: group.lessons.map((_, lesson) => ({...domainStyle(group.domains[group.domains_of_lesson[lesson][0]]),
                                                name: group.lessons[lesson]})),
     bars: rows.map((row) => ({

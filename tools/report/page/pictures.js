@@ -1,5 +1,5 @@
-// The figures of single test pictures. A group's `examples` are those of its first run that has some. They
-// have a picture and an attention map only under --pictures.
+// The figures of single test images. A group's `examples` are those of its first run that has some. They
+// have an image and an attention map only under --pictures.
 
 const SHOWN = GROUPS.filter((group) => group.examples.length > 0);
 const examplesOf = (group, domain) => group.examples.filter((example) => group.domains[example.domain] === domain);
@@ -20,11 +20,11 @@ function samplePictures() {
   const classes = distinct(domains.flatMap(exampleClasses));
   const pictures = [...cells.values()].map(({place: [domain, name], example}) => (
     {x: classes.indexOf(name), y: domains.indexOf(domain), ...pictureOf(example), tip: `${name}\n${domain}`}));
-  return pictures.length > 0 && pictureGrid({title: 'Test pictures', pictures, x: {title: 'Class', names: classes},
+  return pictures.length > 0 && pictureGrid({title: 'Test images', pictures, x: {title: 'Class', names: classes},
                                              y: {title: 'Domain', names: domains}});
 }
 
-// A see-through picture of a map of percentages, enlarged bilinearly and only then coloured.
+// A see-through image of a map of percentages, enlarged bilinearly and only then coloured.
 function attentionPicture(map, aspect) {
   const [width, height] = [aspect, 1].map((side) => Math.ceil(128 * side / Math.max(aspect, 1)));
   const context = (w, h) => element('canvas', {width: w, height: h}).getContext('2d', {willReadFrequently: true});
@@ -53,7 +53,7 @@ function attention(group, domain) {
   });
   return examples.length > 0 && pictureGrid({
     title: `${group.label}, on ${domain}`, pictures, y: {title: 'Network', names: moments},
-    x: {title: 'True class; the predicted one is under each picture',
+    x: {title: 'True class; the predicted one is under each image',
         names: labels.map((label) => classOf(group, label))}});
 }
 

@@ -11,7 +11,7 @@ const SECTIONS = [
    note: 'Accuracy on each domain from the moment its turn comes. A fall after a boundary is forgetting.',
    figures: () => GROUPS.map(accuracyThroughTraining)},
   {title: 'Comparison', room: 380,
-   note: 'Overall accuracy counts the test pictures of all domains, learnt or not, so larger domains weigh more. ' +
+   note: 'Overall accuracy counts the test images of all domains, learnt or not, so larger domains weigh more. ' +
          'The bars of final accuracy have their 95% intervals.',
    figures: () => [
      ...overlays((group) => `Accuracy on ${group.domains[0]}, the first domain`, (group) => accuracyCurve(group, 0)),
@@ -27,7 +27,7 @@ const SECTIONS = [
    note: 'Means over neighbouring steps, in a band from the lowest to the highest of them.',
    figures: () => having('loss').map(loss)},
   {title: 'Drift', room: 300,
-   note: 'The mean squared change in features at each update, on the memory or on 50 early pictures.',
+   note: 'The mean squared change in features at each update, on the memory or on 50 early images.',
    figures: drifts},
   {title: 'Calibration', room: 380,
    note: 'For the final network. Larger logits on the last domain than on the first show a bias to what is recent. ' +
@@ -40,19 +40,19 @@ const SECTIONS = [
                   (group) => group.measures.calibration_error),
      reliability(domain)]},
   {title: 'Replay memory', room: 480,
-   note: 'What it holds at the end, and in which epoch of its domain each picture came in.',
+   note: 'What it holds at the end, and in which epoch of its domain each image came in.',
    figures: () => having('memory_by_epoch').flatMap(memory)},
-  {title: 'Confusion', room: 300, note: 'What the final network takes each class for, in % of its test pictures.',
+  {title: 'Confusion', room: 300, note: 'What the final network takes each class for, in % of its test images.',
    choices: [domainMenu(isAnalyzed('confusion'))],
    figures: (domain) => GROUPS.map((group) => confusion(group, domain))},
-  {title: 'Pictures', room: 600, note: 'The first test picture of each class, as the network gets it.',
+  {title: 'Images', room: 600, note: 'The first test image of each class, as the network gets it.',
    figures: () => [DATA.pictures.length > 0 && samplePictures()]},
   {title: 'Attention', room: DATA.pictures.some(isLarge) ? 1000 : 650,
-   note: 'Where the third stage responds, from violet (least) to yellow (most). Small pictures give coarse maps.',
+   note: 'Where the third stage responds, from violet (least) to yellow (most). Small images give coarse maps.',
    choices: [domainMenu(hasExamples)],
    figures: (domain) => SHOWN.map((group) => DATA.pictures.length > 0 && attention(group, domain))},
   {title: 'Logits', room: 300,
-   note: 'For one picture, just after its domain was learnt and at the end, with the class predicted.',
+   note: 'For one image, just after its domain was learnt and at the end, with the class predicted.',
    choices: [domainMenu(hasExamples), {title: 'Picture', options: exampleClasses}],
    figures: (domain, name) => SHOWN.map((group) => logits(group, domain, name))},
 ];

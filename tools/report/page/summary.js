@@ -40,7 +40,7 @@ const inPoints = (row) => `${withSpread(row, hundredths)} points`;
 const change = (row) => `${row.value > 0 ? '+' : ''}${inPoints(row)}`;
 const between = (interval) => interval ? `${hundredths(interval.low)} to ${hundredths(interval.high)}` : '–';
 const counted = (count, what) => `${count.toLocaleString('en')} ${what}${count === 1 ? '' : 's'}`;
-const margins = (interval, count) => `95% interval ${between(interval)}, on ${counted(count, 'test picture')}`;
+const margins = (interval, count) => `95% interval ${between(interval)}, on ${counted(count, 'test image')}`;
 const cellMargins = (group, {lesson, domain}) =>
   group.intervals[lesson][domain] ? margins(group.intervals[lesson][domain], group.test_counts[domain]) : '';
 const duration = (seconds) => seconds < 120 ? `${seconds.toFixed(0)} s`
@@ -66,7 +66,7 @@ function groupTable(columns) {
   return element('div', {className: 'card'}, element('table', {}, body));
 }
 
-// The domain that has lost most since its peak, and the lesson in which it fell furthest.
+// The domain that has lost most since its peak, and the task in which it fell furthest.
 function worstLoss(group) {
   const domain = largest(group.measures.lost, (row) => row.value)?.domain;
   if (domain === undefined) return '–';
@@ -94,7 +94,7 @@ function answer() {
   if (finished.length === 0) return scored.length === 1 ? standing(scored[0], 'stands at') : 'No run has finished yet.';
   if (finished.length === 1) return standing(finished[0], 'ends at');
   if (distinct(finished.map(testSet)).length > 1) {
-    return 'These runs were tested on different pictures, so their scores are not directly comparable.';
+    return 'These runs were tested on different images, so their scores are not directly comparable.';
   }
   if (contenders.length === 1) {
     const hasLoneSeed = finished.some((group) => group.runs.length === 1);
@@ -122,7 +122,7 @@ function summary() {
       ['Final accuracy', score('last_accuracy', percent), 'number'],
       ['95% interval', (group) => between(group.last_interval), 'number'],
       ...hasTasks ? [['With the task known', score('last_task_accuracy', percent), 'number']] : [],
-      ['Test pictures', (group) => group.test_pictures.toLocaleString('en'), 'number'],
+      ['Test images', (group) => group.test_pictures.toLocaleString('en'), 'number'],
       ['Average forgetting', score('average_forgetting', inPoints), 'number'],
       ['Most forgotten', worstLoss],
     ]),
@@ -131,8 +131,8 @@ function summary() {
              hasTasks && 'With --tasks, a domain here is a task: some classes, scored from when they are learnt.',
              hasSeeds && 'Seeds appear as mean ± standard deviation, and an interval covers their spread too.',
              having('epochs').length === 0 && 'Train with --analyze to see drift, calibration and attention too.',
-             DATA.pictures.length > 0 ? `This page holds ${counted(DATA.pictures.length, 'test picture')}.`
-               : SHOWN.length > 0 && 'This page holds no pictures; holdfast report --pictures adds some.'),
+             DATA.pictures.length > 0 ? `This page holds ${counted(DATA.pictures.length, 'test image')}.`
+               : SHOWN.length > 0 && 'This page holds no images; holdfast report --pictures adds some.'),
   ];
 }
 
@@ -144,7 +144,7 @@ function scoreTables() {
                    element('small', {}, counted(group.test_counts[row.domain], 'picture')));
   };
   return [
-    element('p', {}, 'Final accuracy on each domain, with its 95% interval and its test pictures.'),
+    element('p', {}, 'Final accuracy on each domain, with its 95% interval and its test images.'),
     groupTable(DOMAINS.map((name) => [name, finalScore(name), 'number'])),
     groupTable([
       ['Average incremental accuracy', score('average_incremental_accuracy', percent), 'number'],
@@ -154,7 +154,7 @@ function scoreTables() {
       ['Parameters', (group) => group.parameters.toLocaleString('en'), 'number'],
       ['Time', score('seconds', (row) => duration(row.value)), 'number'],
     ]),
-    footnote('Average incremental accuracy is the mean of the accuracies after each lesson, on what was learnt by then.',
+    footnote('Average incremental accuracy is the mean of the accuracies after each task, on what was learnt by then.',
              'Forward transfer is how far above chance a domain stood just before it was learnt.',
              'Backward transfer is the mean change of a domain since it was learnt, and relative forgetting is its',
              'mean drop as a share of what it had.'),
