@@ -10,6 +10,7 @@ holdfast_library(kernels
           gemm/gemm.cpp gemm/dense_cpu.cpp gemm/matmul.cpp
           loss/pairs_cpu.cpp loss/rows_cpu.cpp
           norm/batch_norm_cpu.cpp norm/batch_norm_grid.cpp norm/layer_norm_cpu.cpp
+          optim/update_cpu.cpp
           pool/pooling_cpu.cpp
   USES holdfast_host)
 target_compile_definitions(holdfast_kernels PUBLIC HOLDFAST_HAS_CUDA=$<BOOL:${HOLDFAST_HAS_CUDA}>

@@ -96,6 +96,8 @@ struct SgdUpdate {
   bool operator==(const SgdUpdate&) const = default;
 };
 
+void run(Cpu& cpu, const SgdUpdate& update);
+
 // m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2;  and with both corrected for their bias,
 // p -= rate (m / (sqrt(v) + epsilon) + weight_decay p).  `direction` may be null or g itself, and gets that bracket.
 // `bf16_copy` may be null, and gets p.
