@@ -79,6 +79,13 @@ def calm_weights(work: Workload) -> dict[str, Tensor]:
             weight.uniform_(0.2, 0.4)
         elif name.endswith("bias"):
             weight.uniform_(0.1, 0.4)  # Fewer values lie at ReLU's kink.
+    if work.backbone != "resnet18":  # A deeper network needs weaker residual branches, and slower filters still.
+        last_norm = ".bn3." if work.backbone == "resnet50" else ".bn2."
+        for name, weight in weights.items():
+            if last_norm in name and "running" not in name:
+                weight.div_(4)
+            elif weight.dim() == 4:
+                weight.mul_(4)
     return weights
 
 
@@ -120,11 +127,10 @@ class Parity:
 
     def train_holdfast(self, holdfast: Holdfast, folder: Path) -> Outcome:
         work, data, init, run = self.work, folder / "data", folder / "init.safetensors", folder / "run"
-        images = {
-            (index, split): write_images(data / f"d{index}" / split, samples)
-            for index, samples in enumerate(self.domains)
-            for split in ("train", "test")
-        }
+        images = [write_images(data / f"d{index}/train", samples) for index, samples in enumerate(self.domains)]
+        # With no test images of its own, a domain would have some of its training images held out.
+        for index in range(len(self.domains)):
+            write_images(data / f"d{index}/test", tinted_noise(replace(work, device="cpu"), work.classes))
         save_file(self.initial, init)
         options = asdict(work) | asdict(self.options)
         options |= {"data": data, "out": run, "init": init, "epochs": EPOCHS, "augment": "none", "normalize": "none"}
@@ -132,12 +138,12 @@ class Parity:
         holdfast.run(["train"], options)
 
         device = {name: options[name] for name in ("device", "threads", "precision")}
-        lines = holdfast.run(["predict", run, *images[0, "test"], "--json"], device).splitlines()
+        lines = holdfast.run(["predict", run, *images[0], "--json"], device).splitlines()
         logits = {line["file"]: line["logits"] for line in map(json.loads, lines)}
         return Outcome(
             torch.tensor([float(row["loss"]) for row in csv.DictReader((run / "steps.csv").read_text().splitlines())]),
             {name: tensor.clone() for name, tensor in load_file(run / "model.safetensors").items()},
-            torch.tensor([logits[str(path)] for path in images[0, "test"]]),
+            torch.tensor([logits[str(path)] for path in images[0]]),
         )
 
     def errors(self, row: Row) -> dict[str, float]:
