@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include <csignal>
+#include <cstring>
 
 #include "kernels/base/error.h"
 #include "tools/cli/command.h"
