@@ -12,7 +12,7 @@ std::vector<Settings> runs_to_save() {
   // No method may depend on the backbone or the optimiser.
   for (const Settings& run : small_runs()) {
     if (run.at("variant") != "paper") continue;
-    const bool is_deep = run.at("method") == "dare" || run.at("method") == "si";
+    const bool is_deep = run.at("method") == "dare";
     runs.push_back(with(run, {{"optimizer", "adamw"},
                               {"lr", "0.001"},
                               {"lr-schedule", "step"},
