@@ -57,14 +57,18 @@ add_executable(test_device support/check_op.cpp support/device_main.cpp
   methods/class_incremental_test.cpp methods/golden_test.cpp methods/learner_test.cpp methods/memory_test.cpp
   methods/options_test.cpp methods/state_test.cpp)
 target_link_libraries(test_device PRIVATE holdfast_test_settings holdfast_reference holdfast_reference_runs)
+# On the launcher the methods' tests are the longest, so they are in two halves, and start first.
+set(second_half */tests/methods/options_test.cpp,*/tests/methods/state_test.cpp)
 foreach(device cpu cpu-avx512 cpu-avx2 cpu-baseline cuda)
   foreach(layer kernels engine methods)
-    holdfast_add_test(${layer}.${device} COMMAND test_device --source-file=*/tests/${layer}/* --test-suite-exclude=bf16
-                      ENVIRONMENT HOLDFAST_TEST_DEVICE=${device})
+    holdfast_add_test(${layer}.${device} ENVIRONMENT HOLDFAST_TEST_DEVICE=${device} COMMAND test_device
+                      --source-file=*/tests/${layer}/* --source-file-exclude=${second_half} --test-suite-exclude=bf16)
   endforeach()
+  holdfast_add_test(methods.${device}.options ENVIRONMENT HOLDFAST_TEST_DEVICE=${device} COMMAND test_device
+                    --source-file=${second_half} --test-suite-exclude=bf16)
   holdfast_add_test(bf16.${device} COMMAND test_device --test-suite=bf16 ENVIRONMENT HOLDFAST_TEST_DEVICE=${device})
 endforeach()
-set_tests_properties(methods.cuda PROPERTIES COST 1000)  # on the launcher it is the longest, and should start first
+set_tests_properties(methods.cuda methods.cuda.options PROPERTIES COST 1000)
 
 if(HOLDFAST_CUDA STREQUAL "ON_CPU")
   holdfast_test_program(launcher SOURCES cuda_on_cpu/launcher_test.cpp USES holdfast_engine)
